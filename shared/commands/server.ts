@@ -1,0 +1,51 @@
+import type { CommandTable } from './row.ts';
+
+/** What Redis clients ask while they connect, and what operators ask of a running gateway. */
+export const serverCommands = {
+  'ACCESS.REVOKE': {
+    syntax: 'user',
+    summary: "Closes a user's sockets and refuses the tokens issued to them so far.",
+    arity: 2,
+    access: 'operator',
+    reply: 'status',
+    writes: 'grows',
+  },
+  CLIENT: {
+    syntax: 'ID | GETNAME | SETNAME name | SETINFO field value | INFO',
+    summary: 'Names or describes this connection.',
+    arity: -2,
+    subcommands: { ID: 2, GETNAME: 2, SETNAME: 3, SETINFO: 4, INFO: 2 },
+    access: 'user',
+    reply: 'any',
+  },
+  COMMAND: {
+    syntax: '[COUNT | LIST | INFO [name ...] | DOCS [name ...]]',
+    summary: 'Describes the commands.',
+    arity: -1,
+    subcommands: { COUNT: 2, LIST: 2, INFO: -2, DOCS: -2 },
+    access: 'user',
+    reply: { when: { from: 0, option: 'DOCS' }, use: { map: { map: 'any' } }, otherwise: 'any' },
+  },
+  CONFIG: {
+    syntax: 'GET pattern [pattern ...]',
+    summary: 'Returns the few Redis settings that clients ask for.',
+    arity: -2,
+    subcommands: { GET: -3 },
+    access: 'operator',
+    reply: { map: 'text' },
+  },
+  INFO: {
+    syntax: '[section ...]',
+    summary: "Reports this gateway's version, connections and traffic.",
+    arity: -1,
+    access: 'operator',
+    reply: 'text',
+  },
+  SELECT: {
+    syntax: '0',
+    summary: 'Accepts database 0, the only one.',
+    arity: 2,
+    access: 'user',
+    reply: 'status',
+  },
+} as const satisfies CommandTable;

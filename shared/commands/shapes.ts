@@ -1,0 +1,56 @@
+/**
+ * What a command's RESP2 reply means. RESP3 encoding, the SDK's results and the command reference
+ * all read it from here.
+ */
+export type Shape =
+  /** A fixed word such as `OK`. */
+  | 'status'
+  | 'text'
+  | 'integer'
+  /** The integer 0 or 1. */
+  | 'flag'
+  /** A decimal number that is a string in RESP3 too. */
+  | 'decimal'
+  /** A decimal number that is a double in RESP3. */
+  | 'score'
+  /** The final count of a subscription command, for which RESP sends only the pushes. */
+  | 'subscriptions'
+  | 'any'
+  | { readonly nullable: Shape }
+  | { readonly list: Shape }
+  | { readonly set: Shape }
+  | { readonly tuple: readonly Shape[] }
+  /** Names and values in turn; a map in RESP3. */
+  | { readonly map: Shape }
+  /** Names and values in turn, in RESP3 too. */
+  | { readonly fields: Shape }
+  /** Names and values in turn, whose order matters; a list of pairs in RESP3. */
+  | { readonly pairs: Shape }
+  /** A list of name-value pairs; a map in RESP3. */
+  | { readonly keyed: Shape }
+  /** Known names and their values in turn; a map in RESP3. */
+  | { readonly record: { readonly [name: string]: Shape } }
+  | Choice;
+
+/** A reply whose shape depends on the arguments. */
+export interface Choice {
+  readonly when: Condition;
+  readonly use: Shape;
+  readonly otherwise: Shape;
+}
+
+/** There is an argument at index `from` or later; with `option`, one that spells this word. */
+export interface Condition {
+  readonly from: number;
+  readonly option?: string;
+}
+
+export function holds({ from, option }: Condition, args: readonly unknown[]): boolean {
+  return args.some((arg, index) => index >= from && (!option || String(arg).toUpperCase() === option));
+}
+
+/** Settles the choices at the top of a shape. */
+export function shapeFor(shape: Shape, args: readonly unknown[]): Exclude<Shape, Choice> {
+  if (typeof shape === 'string' || !('when' in shape)) return shape;
+  return shapeFor(holds(shape.when, args) ? shape.use : shape.otherwise, args);
+}

@@ -1,0 +1,51 @@
+import type { ErrorCode } from './codes.ts';
+
+export type RequestId = number | string | null;
+
+/** Bytes that are not UTF-8. */
+export interface Binary {
+  base64: string;
+}
+
+export type Data = string | Binary;
+
+export interface Failure {
+  type: 'error';
+  code: ErrorCode;
+  message: string;
+}
+
+/** Redis's RESP2 shape. A `Failure` appears only inside an array, such as the one from `EXEC`. */
+export type Result = null | number | Data | Failure | Result[];
+
+export type ReplyFrame = { type: 'reply'; id: RequestId; result: Result } | (Failure & { id: RequestId });
+
+/** What the server sends unasked. `Text` is how names and payloads are held: `Data` on the wire. */
+export type PushFrame<Text = Data> =
+  | { type: 'subscribe' | 'unsubscribe'; channel: Text | null; count: number }
+  | { type: 'psubscribe' | 'punsubscribe'; pattern: Text | null; count: number }
+  | { type: 'message'; channel: Text; data: Text }
+  | { type: 'pmessage'; pattern: Text; channel: Text; data: Text }
+  | { type: 'heartbeat' }
+  | { type: 'revoked'; channel?: Text; pattern?: Text; feed?: Text }
+  | { type: 'gap'; feed?: Text; cursor?: string }
+  | EntryFrame<Text>
+  | { type: 'mark'; feed: Text; user: Text; id: string }
+  | { type: 'presence'; feed: Text; event: 'join' | 'update' | 'leave'; user: Text; state: Text | null };
+
+export interface EntryFrame<Text = Data> {
+  type: 'entry';
+  feed: Text;
+  kind: 'post' | 'edit' | 'delete';
+  cursor: string;
+  id: string;
+  from: Text | null;
+  at: number;
+  data: Text | null;
+  /** Who edited or deleted the post. */
+  by?: Text | null;
+  /** The `KEY` that the post was made with. */
+  key?: Text;
+}
+
+export type ServerFrame = ReplyFrame | PushFrame;
