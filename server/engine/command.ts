@@ -1,0 +1,79 @@
+import { type CommandName, commandTable, engineCommands } from '../../shared/commands/index.ts';
+import type { CommandRow, CommandTable } from '../../shared/commands/row.ts';
+import { unsupportedCommands } from '../../shared/commands/unsupported.ts';
+import type { Bytes } from './bytes.ts';
+import { arityError, ReplyError } from './reply.ts';
+
+/** A row of the command table, ready to run. */
+export interface Command extends CommandRow {
+  readonly name: CommandName;
+  /** Its place in the table, so that a handler is found by one array access. */
+  readonly index: number;
+  readonly onEngine: boolean;
+}
+
+// Every field is spelled out so that all commands share one object layout, which keeps reading them fast.
+export const commands: readonly Command[] = Object.entries(commandTable as CommandTable).map(([name, row], index) => ({
+  name: name as CommandName,
+  index,
+  onEngine: name in engineCommands,
+  syntax: row.syntax,
+  summary: row.summary,
+  arity: row.arity,
+  subcommands: row.subcommands,
+  access: row.access,
+  reply: row.reply,
+  writes: row.writes,
+  blocks: row.blocks,
+  publishes: row.publishes,
+}));
+
+const byName = new Map<string, Command>(
+  commands.flatMap((command) => [
+    [command.name, command],
+    [command.name.toLowerCase(), command],
+  ]),
+);
+
+const unsupportedFeatures = new Map(
+  Object.entries(unsupportedCommands).flatMap(([feature, names]) => names.map((name) => [name, feature])),
+);
+
+export const findCommand = (name: Bytes): Command | undefined => byName.get(name) ?? byName.get(name.toLowerCase());
+
+export const commandNamed = (name: CommandName): Command => byName.get(name) as Command;
+
+/** Lays out handlers by `Command.index`. */
+export function indexHandlers<Handler>(handlers: { readonly [name: string]: Handler }): readonly Handler[] {
+  return commands.map(({ name }) => handlers[name]);
+}
+
+/** Makes the checks that Redis makes before it queues or runs a command. */
+export function resolveCommand(name: Bytes, args: readonly Bytes[]): Command | ReplyError {
+  const command = findCommand(name);
+  if (!command) return unknownCommand(name, args);
+  if (!fits(command.arity, args)) return arityError(command.name);
+  if (command.subcommands && args.length > 0) {
+    const arity = command.subcommands[args[0].toUpperCase()];
+    if (arity === undefined) {
+      return new ReplyError('ERR', `unknown subcommand '${args[0].slice(0, 128)}'. Try ${command.name} HELP.`);
+    }
+    if (!fits(arity, args)) return arityError(`${command.name}|${args[0]}`);
+  }
+  return command;
+}
+
+const fits = (arity: number, args: readonly Bytes[]): boolean =>
+  arity > 0 ? args.length + 1 === arity : args.length + 1 >= -arity;
+
+function unknownCommand(name: Bytes, args: readonly Bytes[]): ReplyError {
+  const feature = unsupportedFeatures.get(name.toUpperCase());
+  if (feature)
+    return new ReplyError('ERR', `${name.toUpperCase()} is not available: Keywire does not support ${feature}`);
+  let shown = '';
+  for (const arg of args) {
+    if (shown.length >= 128) break;
+    shown += `'${arg.slice(0, 128 - shown.length)}' `;
+  }
+  return new ReplyError('ERR', `unknown command '${name.slice(0, 128)}', with args beginning with: ${shown}`);
+}

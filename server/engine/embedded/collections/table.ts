@@ -1,0 +1,65 @@
+import type { Bytes } from '../../bytes.ts';
+
+/**
+ * A map that can also be read by position, which `SCAN` and random picks need.
+ *
+ * Deleting moves the last item into the hole, so an item's position only ever falls. A scan from the
+ * top position down to 0 therefore meets every item that stays, whatever changes meanwhile.
+ */
+export class Table<Value> {
+  private readonly positions = new Map<Bytes, number>();
+  private readonly names: Bytes[] = [];
+  private readonly values: Value[] = [];
+
+  get size(): number {
+    return this.names.length;
+  }
+
+  get(name: Bytes): Value | undefined {
+    const position = this.positions.get(name);
+    return position === undefined ? undefined : this.values[position];
+  }
+
+  /** Returns the value that was replaced. */
+  set(name: Bytes, value: Value): Value | undefined {
+    const position = this.positions.get(name);
+    if (position === undefined) {
+      this.positions.set(name, this.names.length);
+      this.names.push(name);
+      this.values.push(value);
+      return undefined;
+    }
+    const old = this.values[position];
+    this.values[position] = value;
+    return old;
+  }
+
+  /** Returns the value that was removed. */
+  delete(name: Bytes): Value | undefined {
+    const position = this.positions.get(name);
+    if (position === undefined) return undefined;
+    const old = this.values[position];
+    const lastName = this.names.pop() as Bytes;
+    const lastValue = this.values.pop() as Value;
+    this.positions.delete(name);
+    if (position < this.names.length) {
+      this.names[position] = lastName;
+      this.values[position] = lastValue;
+      this.positions.set(lastName, position);
+    }
+    return old;
+  }
+
+  nameAt(position: number): Bytes {
+    return this.names[position];
+  }
+
+  valueAt(position: number): Value {
+    return this.values[position];
+  }
+
+  /** In the order they were added. */
+  keys(): IterableIterator<Bytes> {
+    return this.positions.keys();
+  }
+}

@@ -1,0 +1,186 @@
+import type { Clock } from '../../environment.ts';
+import type { Bytes } from '../bytes.ts';
+import type { CommandCall } from '../engine.ts';
+import { ReplyError } from '../reply.ts';
+import type { Collection, CollectionType, Effect, Value } from './collections/collection.ts';
+import { Table } from './collections/table.ts';
+import { Expiries } from './expiries.ts';
+
+/** The one change signal. `WATCH`, blocked commands and storage all hang off it. */
+export interface ChangeListener {
+  /** The key's value or expiry may be about to change. */
+  willChange(key: Bytes): void;
+  changed(key: Bytes): void;
+  willClear(): void;
+  /** Replaying the effects in order, with a clock at 0, rebuilds the data. */
+  effect(name: Effect[0], args: readonly Bytes[]): void;
+}
+
+const KEY_OVERHEAD_BYTES = 100;
+
+const wrongType = (): ReplyError =>
+  new ReplyError('WRONGTYPE', 'Operation against a key holding the wrong kind of value');
+
+const sizeOf = (value: Value): number => (typeof value === 'string' ? value.length : value.bytes);
+
+/** The keys. Handlers reach data only through here, so no change goes unannounced. */
+export class Keyspace {
+  /** An estimate of the heap that the data takes. */
+  bytes = 0;
+  private table = new Table<Value>();
+  private expiries = new Expiries();
+  private frozenNow: number | undefined;
+  private edits: { key: Bytes; collection: Collection; version: number; bytes: number; isNew: boolean }[] = [];
+  private isChanged = false;
+  private effects: Effect[] | undefined;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly listener: ChangeListener,
+  ) {}
+
+  /** Stands still until `thaw`, so that no key expires halfway through a transaction or script. */
+  get now(): number {
+    this.frozenNow ??= this.clock();
+    return this.frozenNow;
+  }
+
+  thaw(): void {
+    this.frozenNow = undefined;
+  }
+
+  /** For walking the keys. It still lists those that are past their expiry; `has` tells. */
+  get keys(): Pick<Table<Value>, 'size' | 'nameAt' | 'keys'> {
+    return this.table;
+  }
+
+  value(key: Bytes): Value | undefined {
+    const expiresAt = this.expiries.get(key);
+    if (expiresAt !== undefined && expiresAt < this.now) this.expire(key);
+    return this.table.get(key);
+  }
+
+  has(key: Bytes): boolean {
+    return this.value(key) !== undefined;
+  }
+
+  string(key: Bytes): Bytes | undefined {
+    const value = this.value(key);
+    if (typeof value === 'object') throw wrongType();
+    return value;
+  }
+
+  /** A collection to read. Changing it takes `edit`. */
+  read<T extends Collection>(key: Bytes, type: CollectionType<T>): T | undefined {
+    const value = this.value(key);
+    if (value === undefined || value instanceof type) return value;
+    throw wrongType();
+  }
+
+  /** A collection to change, new if the key is missing. It is stored, or removed once spent, by `commit`. */
+  edit<T extends Collection>(key: Bytes, type: CollectionType<T>): T {
+    const open = this.edits.find((edit) => edit.key === key)?.collection;
+    if (open instanceof type) return open;
+    const stored = this.read(key, type);
+    const collection = stored ?? new type();
+    this.listener.willChange(key);
+    this.edits.push({ key, collection, version: collection.version, bytes: collection.bytes, isNew: !stored });
+    return collection;
+  }
+
+  /** Stores a value and drops the key's expiry. */
+  set(key: Bytes, value: Value): void {
+    this.replace(key, value);
+    this.expiries.delete(key);
+  }
+
+  /** Stores a value and keeps the key's expiry. The caller has looked the key up, so that is not past. */
+  replace(key: Bytes, value: Value): void {
+    this.listener.willChange(key);
+    const old = this.table.set(key, value);
+    this.bytes += sizeOf(value) + (old === undefined ? key.length + KEY_OVERHEAD_BYTES : -sizeOf(old));
+    this.touch(key);
+  }
+
+  delete(key: Bytes): boolean {
+    if (!this.has(key)) return false;
+    this.remove(key);
+    this.touch(key);
+    return true;
+  }
+
+  clear(): void {
+    this.listener.willClear();
+    this.table = new Table();
+    this.expiries = new Expiries();
+    this.bytes = 0;
+    this.isChanged = true;
+  }
+
+  expiresAt(key: Bytes): number | undefined {
+    return this.expiries.get(key);
+  }
+
+  /** Sets or, with `undefined`, removes the expiry of a key that exists. */
+  setExpiry(key: Bytes, at: number | undefined): void {
+    this.listener.willChange(key);
+    if (at === undefined) this.expiries.delete(key);
+    else this.expiries.set(key, at);
+    this.touch(key);
+  }
+
+  /** For a command that would not replay as it ran: these stand in for it, if it changed anything. */
+  recordAs(...effects: Effect[]): void {
+    this.effects = effects;
+  }
+
+  /** Ends a command: settles its edits and announces its effect. */
+  commit({ command, args }: CommandCall): void {
+    if (this.edits.length > 0) this.settleEdits();
+    if (this.isChanged) {
+      if (this.effects) for (const [name, ...rest] of this.effects) this.listener.effect(name, rest);
+      else this.listener.effect(command.name, args);
+    }
+    this.isChanged = false;
+    this.effects = undefined;
+  }
+
+  /** Removes one key that is past its expiry. Returns false when there is none. */
+  expireNext(): boolean {
+    const { soonest } = this.expiries;
+    if (!soonest || soonest.at >= this.now) return false;
+    this.expire(soonest.key);
+    return true;
+  }
+
+  private settleEdits(): void {
+    for (const { key, collection, version, bytes, isNew } of this.edits) {
+      if (collection.version === version) continue;
+      if (isNew) {
+        if (!collection.isSpent) this.replace(key, collection);
+        continue;
+      }
+      this.bytes += collection.bytes - bytes;
+      if (collection.isSpent) this.remove(key);
+      this.touch(key);
+    }
+    this.edits = [];
+  }
+
+  private expire(key: Bytes): void {
+    this.remove(key);
+    this.listener.changed(key);
+    this.listener.effect('DEL' as Effect[0], [key]);
+  }
+
+  private remove(key: Bytes): void {
+    this.listener.willChange(key);
+    this.bytes -= sizeOf(this.table.delete(key) as Value) + key.length + KEY_OVERHEAD_BYTES;
+    this.expiries.delete(key);
+  }
+
+  private touch(key: Bytes): void {
+    this.isChanged = true;
+    this.listener.changed(key);
+  }
+}

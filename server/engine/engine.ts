@@ -1,0 +1,97 @@
+import type { CommandName } from '../../shared/commands/index.ts';
+import type { Bytes } from './bytes.ts';
+import { type Command, commandNamed } from './command.ts';
+import type { Answer, Eventually, Reply, ReplyError } from './reply.ts';
+
+/** Keywire's own keys and channels. No rule, pattern subscription or `FCALL` key reaches them. */
+export const RESERVED_PREFIX = '__keywire:';
+
+/** Reserved keys that describe live sockets, which the embedded engine therefore never stores. */
+export const VOLATILE_PREFIX = `${RESERVED_PREFIX}volatile:`;
+
+/** Holds the data and carries published messages. */
+export interface Engine {
+  /** Whether commands and messages flow right now. */
+  readonly ready: boolean;
+
+  /** Connects or loads. Rejects with one line that says what is wrong. Until then commands get `UNAVAILABLE`. */
+  start(): Promise<void>;
+
+  /** Sessions with the same owner share one user's part of any scarce resource. */
+  openSession(owner: SessionOwner): Session;
+
+  /**
+   * Counts one more subscriber for each name. Once it answers, every message published before the
+   * call has reached the listener, and every later one will. On an error nothing was counted.
+   */
+  subscribe(kind: TopicKind, names: readonly Bytes[]): Eventually<ReplyError | undefined>;
+
+  /** Counts one subscriber fewer for each name, at once. */
+  unsubscribe(kind: TopicKind, names: readonly Bytes[]): void;
+
+  /** Answers when every message published before the call has reached the listener, or is lost to a gap. */
+  caughtUp(): Eventually<void>;
+
+  /** Answers when script commands can run. */
+  loadScripting(): Eventually<void>;
+
+  /** Finishes or fails the work under way, and releases every file, socket and timer. */
+  close(): Promise<void>;
+}
+
+export type TopicKind = 'channel' | 'pattern';
+
+/** Hears published messages, in the engine's order. */
+export interface EngineListener {
+  message(channel: Bytes, data: Bytes): void;
+  patternMessage(pattern: Bytes, channel: Bytes, data: Bytes): void;
+  /** Messages flow again after a break in which some may have been lost. */
+  gap(): void;
+}
+
+export interface SessionOwner {
+  /** Equal for all sessions of one user, and distinct otherwise. */
+  readonly shareKey: unknown;
+}
+
+/**
+ * One connection's handle on the engine. Calls take effect in the order they are made, and need not
+ * wait for earlier answers. The exceptions are `watch`, an `exec` after a `watch`, and a blocking
+ * command: the caller makes these only while it awaits nothing else, and waits for their answer.
+ */
+export interface Session {
+  run(call: Call): Answer;
+  watch(keys: readonly Bytes[]): Answer;
+  unwatch(): void;
+  /** Runs the calls as one and ends the watch. Gives null if a watched key changed or the watch was lost. */
+  exec(calls: readonly Call[]): Answer;
+  /** Ends the watch, and answers a blocked command with null without its taking anything. */
+  close(): void;
+}
+
+export type Call = CommandCall | StepCall;
+
+export interface CommandCall {
+  readonly command: Command;
+  readonly args: Bytes[];
+  readonly step?: undefined;
+}
+
+export interface StepCall {
+  readonly step: Step;
+  readonly keys: Bytes[];
+  readonly args: Bytes[];
+}
+
+/** An atomic step of Keywire's own, made of Redis commands: `run` when embedded, `lua` on Redis. */
+export interface Step {
+  /** One that `grows` the data is refused before it starts when memory is full. */
+  readonly writes?: 'grows' | 'shrinks';
+  readonly lua: string;
+  run(redis: StepRedis, keys: Bytes[], args: Bytes[]): Reply;
+}
+
+/** What `redis.call` is to Lua: it throws the command's error. */
+export type StepRedis = (name: CommandName, ...args: Bytes[]) => Reply;
+
+export const callOf = (name: CommandName, ...args: Bytes[]): CommandCall => ({ command: commandNamed(name), args });
