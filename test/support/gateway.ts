@@ -1,0 +1,52 @@
+import { SignJWT } from 'jose';
+import { onTestFinished } from 'vitest';
+import { createGateway } from '../../server/index.ts';
+import { engines } from './engines.ts';
+import { TestSocket } from './socket.ts';
+
+export const secret = 'a-test-secret-of-at-least-32-bytes';
+export const apiKey = 'a-test-api-key-of-at-least-32-bytes';
+
+export const tokenFor = (sub, claims = {}) =>
+  new SignJWT({ sub, iat: Math.floor(Date.now() / 1000), exp: Math.floor(Date.now() / 1000) + 3600, ...claims })
+    .setProtectedHeader({ alg: 'HS256' })
+    .sign(Buffer.from(secret));
+
+/** Ways to open sockets to the gateway at an http URL. */
+export function clientsOf(url, isSecured) {
+  const wsUrl = `${url.replace('http', 'ws')}/ws`;
+  const connect = ({ query = '', ...options } = {}) => TestSocket.open(wsUrl + query, options);
+  const signIn = async (credential) => {
+    const socket = await connect();
+    if (credential) await socket.send('AUTH', credential);
+    return socket;
+  };
+  return {
+    url,
+    wsUrl,
+    port: Number(new URL(url).port),
+    connect,
+    user: async (name, claims) => signIn(isSecured ? await tokenFor(name, claims) : name),
+    operator: () => signIn(isSecured && apiKey),
+  };
+}
+
+/**
+ * A gateway in this process that lasts as long as the test. It runs in local mode unless it has
+ * `rules`. `sibling()` starts another with the same options: on the same Redis or data directory.
+ */
+export async function startGateway({ engine = engines[0], ...options } = {}) {
+  const engineOptions = options.redis || options.dataDir ? {} : await engine.options();
+  const mode = options.rules ? { secret, apiKey } : { local: true };
+  const settings = { port: 0, logLevel: 'silent', ...engineOptions, ...mode, ...options };
+  const gateway = createGateway(settings);
+  onTestFinished(() => gateway.close());
+  const { url, respPort } = await gateway.listen();
+  return {
+    ...gateway,
+    ...clientsOf(url, !settings.local),
+    respPort,
+    settings,
+    sibling: (changes) => startGateway({ engine, ...engineOptions, ...options, ...changes }),
+  };
+}
