@@ -1,2 +1,8 @@
+import { isInstalled } from './installed.ts';
+import { startRedis } from './redis-server.ts';
+
+const embedded = { name: 'embedded', options: async () => ({ memory: true }) };
+const redis = { name: 'redis', options: async () => ({ redis: (await startRedis()).url }) };
+
 /** What the contract suite runs on. `options()` prepares a fresh, empty engine and says how to reach it. */
-export const engines = [{ name: 'embedded', options: async () => ({ memory: true }) }];
+export const engines = isInstalled('redis-server') ? [embedded, redis] : [embedded];

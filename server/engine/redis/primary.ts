@@ -1,0 +1,66 @@
+import { Link } from './link.ts';
+import { type Address, type Login, showAddress } from './url.ts';
+
+const MIN_MAJOR_VERSION = 7;
+
+export type Purpose = 'commands' | 'messages' | 'lease';
+
+/** One spell of talking to one server. Its links end together, so none is left on a server that was replaced. */
+export class Primary {
+  private readonly links = new Set<Link>();
+  private endReason: string | undefined;
+
+  constructor(
+    readonly address: Address,
+    private readonly login: Login,
+    private readonly timeoutMs: number,
+  ) {}
+
+  /** Rejects with one line that names the server and what is wrong with it. */
+  async dial(purpose: Purpose): Promise<Link> {
+    const link = new Link(this.address, this.login, this.timeoutMs);
+    this.links.add(link);
+    link.closed.then(() => this.links.delete(link));
+    try {
+      if (this.endReason) throw new Error(this.endReason);
+      await link.open(`keywire:${purpose}`);
+      checkGreeting(link);
+      if (this.login.database > 0) await link.expect(['SELECT', String(this.login.database)]);
+      if (purpose === 'commands') await checkService(link);
+      return link;
+    } catch (error) {
+      const reason = (error as Error).message.replace(/^NOAUTH .*/, 'it needs a password, and the URL has none');
+      link.close(reason);
+      throw new Error(`Cannot use Redis at ${showAddress(this.address)}: ${reason}`);
+    }
+  }
+
+  end(reason: string): void {
+    this.endReason ??= reason;
+    for (const link of this.links) link.close(reason);
+  }
+}
+
+function checkGreeting({ greeting }: Link): void {
+  if (greeting.get('mode') === 'cluster') {
+    throw new Error(
+      'it is part of a Redis Cluster, where transactions and scripts cannot span keys. Use a single server or Sentinel',
+    );
+  }
+  if (greeting.get('mode') === 'sentinel') throw new Error('it is a Sentinel. Use a redis+sentinel:// URL');
+  if (greeting.get('role') !== 'master') throw new Error('it is a replica. Use the primary');
+  const version = String(greeting.get('version'));
+  if (Number.parseInt(version, 10) < MIN_MAJOR_VERSION) {
+    throw new Error(`it is version ${version}, and Keywire needs ${MIN_MAJOR_VERSION}.0 or later`);
+  }
+}
+
+async function checkService(link: Link): Promise<void> {
+  // If an ACL refused MULTI, the commands pipelined behind it would run one by one.
+  await link.expect(['MULTI']);
+  await link.expect(['EXEC']);
+  await link.expect(['PING']).catch((error: Error) => {
+    // A server that cannot save still reads and publishes.
+    if (!error.message.includes('MISCONF')) throw new Error(error.message.replace(/^.*?(?=LOADING)/, ''));
+  });
+}

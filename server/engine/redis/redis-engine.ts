@@ -1,0 +1,181 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import type { Logger } from '../../environment.ts';
+import type { Bytes } from '../bytes.ts';
+import type { Engine, EngineListener, Session, SessionOwner, TopicKind } from '../engine.ts';
+import type { Eventually, ReplyError } from '../reply.ts';
+import { Leases } from './leases.ts';
+import type { Link } from './link.ts';
+import { Primary } from './primary.ts';
+import { Sentinels } from './sentinels.ts';
+import { type RedisLimits, RedisSession, type Shared } from './session.ts';
+import { Subscriptions } from './subscriptions.ts';
+import { parseRedisUrl, type RedisUrl, showAddress } from './url.ts';
+
+const FIRST_RETRY_MS = 50;
+const MAX_RETRY_MS = 1000;
+const SENTINEL_POLL_MS = 250;
+const CLOSING = 'the gateway is closing';
+
+export interface RedisOptions {
+  readonly url: string;
+  readonly listener: EngineListener;
+  readonly log: Logger;
+  readonly limits: RedisLimits;
+}
+
+/** The engine on a Redis or Valkey server, which any number of gateways can share. It keeps the links up. */
+export class RedisEngine implements Engine {
+  private readonly url: RedisUrl;
+  private readonly shared: Shared;
+  private readonly sentinels: Sentinels | undefined;
+  private readonly closing = new AbortController();
+  private primary: Primary | undefined;
+  private isRestored = false;
+
+  constructor(private readonly options: RedisOptions) {
+    const { listener, log, limits } = options;
+    this.url = parseRedisUrl(options.url);
+    const { addresses, sentinel } = this.url;
+    this.sentinels = sentinel && new Sentinels(addresses, sentinel.primaryName, sentinel.login, limits.redisTimeoutMs);
+    this.shared = {
+      commands: undefined,
+      leases: new Leases(() => (this.primary as Primary).dial('lease'), limits),
+      subscriptions: new Subscriptions(listener, log),
+      blocked: new Set(),
+      limits,
+      log,
+    };
+  }
+
+  get ready(): boolean {
+    return this.isRestored && this.shared.commands?.isOpen === true && this.shared.subscriptions.isLive;
+  }
+
+  async start(): Promise<void> {
+    try {
+      this.stayConnected(await this.connectOnceLoaded());
+    } catch (error) {
+      await this.close();
+      throw error;
+    }
+  }
+
+  openSession(owner: SessionOwner): Session {
+    return new RedisSession(this.shared, owner);
+  }
+
+  subscribe(kind: TopicKind, names: readonly Bytes[]): Promise<ReplyError | undefined> {
+    return this.shared.subscriptions.subscribe(kind, names);
+  }
+
+  unsubscribe(kind: TopicKind, names: readonly Bytes[]): void {
+    this.shared.subscriptions.unsubscribe(kind, names);
+  }
+
+  caughtUp(): Eventually<void> {
+    return this.shared.subscriptions.caughtUp();
+  }
+
+  loadScripting(): void {}
+
+  async close(): Promise<void> {
+    const { blocked, leases, commands } = this.shared;
+    this.isRestored = false;
+    this.closing.abort();
+    this.sentinels?.close();
+    leases.turnAway(CLOSING);
+    await Promise.all([...blocked].flatMap((command) => [command.abandon(), command.answer]));
+    // Its answer follows those of all commands under way.
+    await commands?.send(['PING']);
+    this.primary?.end(CLOSING);
+  }
+
+  /** A server that is still reading its data from disk is no mistake in the settings, so it is waited for. */
+  private async connectOnceLoaded(): Promise<Link> {
+    for (let attempt = 0; ; attempt++) {
+      try {
+        return await this.connect();
+      } catch (error) {
+        if (!(error as Error).message.includes(': LOADING ')) throw error;
+        if (attempt === 0) this.options.log.info('Waiting for Redis to load its data');
+        if (!(await this.pause(retryMs(attempt)))) throw error;
+      }
+    }
+  }
+
+  /** Opens the links that are missing. Resolves with the one for messages, whose end is the end of any. */
+  private async connect(): Promise<Link> {
+    const primary = this.shared.commands?.isOpen ? (this.primary as Primary) : await this.connectCommands();
+    const messages = await primary.dial('messages');
+    await this.shared.subscriptions.restore(messages);
+    if (!messages.isOpen)
+      throw new Error(`Cannot use Redis at ${showAddress(primary.address)}: ${await messages.closed}`);
+    this.isRestored = !this.closing.signal.aborted;
+    return messages;
+  }
+
+  private async connectCommands(): Promise<Primary> {
+    const address = (await this.sentinels?.findPrimary()) ?? this.url.addresses[0];
+    if (this.closing.signal.aborted) throw new Error(CLOSING);
+    const primary = new Primary(address, this.url.login, this.options.limits.redisTimeoutMs);
+    this.primary?.end('the server was replaced');
+    this.primary = primary;
+    const commands = await primary.dial('commands').catch((error) => {
+      this.sentinels?.passOver();
+      throw error;
+    });
+    this.shared.commands = commands;
+    commands.closed.then((reason) => {
+      this.shared.leases.turnAway('the link to Redis was lost');
+      primary.end(reason);
+    });
+    if (this.sentinels) this.followSentinels(this.sentinels, primary, commands);
+    return primary;
+  }
+
+  private async stayConnected(first: Link): Promise<void> {
+    const { log, listener } = this.options;
+    for (let messages: Link | undefined = first; messages; ) {
+      const reason = await messages.closed;
+      this.isRestored = false;
+      if (this.closing.signal.aborted) return;
+      log.warn({ reason }, 'Lost the link to Redis');
+      messages = await this.reconnect();
+      if (!this.isRestored) continue;
+      log.info('The link to Redis is back');
+      listener.gap();
+    }
+  }
+
+  /** Tries until it succeeds or the engine closes. */
+  private async reconnect(): Promise<Link | undefined> {
+    let lastReason = '';
+    for (let attempt = 0; await this.pause(retryMs(attempt)); attempt++) {
+      try {
+        return await this.connect();
+      } catch (error) {
+        const reason = (error as Error).message;
+        if (reason !== lastReason) this.options.log.warn({ reason }, 'Cannot reconnect to Redis yet');
+        lastReason = reason;
+      }
+    }
+    return undefined;
+  }
+
+  /** A replaced primary may stay up and take writes for a while, all of which are lost. So ask, and leave early. */
+  private async followSentinels(sentinels: Sentinels, { address }: Primary, commands: Link): Promise<void> {
+    while ((await this.pause(SENTINEL_POLL_MS)) && commands.isOpen) {
+      const named = showAddress(await sentinels.findPrimary().catch(() => address));
+      if (named !== showAddress(address)) commands.close('Sentinel has named another primary');
+    }
+  }
+
+  /** Resolves with false, at once, when the engine closes. */
+  private pause(ms: number): Promise<boolean> {
+    return delay(ms, true, { signal: this.closing.signal }).catch(() => false);
+  }
+}
+
+/** With jitter, so that gateways do not all come back at the same moment. */
+const retryMs = (attempt: number): number =>
+  Math.min(FIRST_RETRY_MS * 2 ** attempt, MAX_RETRY_MS) * (0.5 + Math.random() / 2);

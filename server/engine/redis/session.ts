@@ -1,0 +1,118 @@
+import type { Logger } from '../../environment.ts';
+import type { Bytes } from '../bytes.ts';
+import type { Call, CommandCall, Session } from '../engine.ts';
+import type { Answer, Reply } from '../reply.ts';
+import { Blocked } from './blocked.ts';
+import { blockMsOf } from './blocking-commands.ts';
+import { type Correction, correctionFor, countsSubscribers } from './counts.ts';
+import type { LeaseLimits, Leases } from './leases.ts';
+import { type Link, refuse } from './link.ts';
+import type { Subscriptions } from './subscriptions.ts';
+import { Watch } from './watch.ts';
+import { encodeCall } from './wire.ts';
+
+export interface RedisLimits extends LeaseLimits {
+  readonly watchTimeoutMs: number;
+}
+
+/** What all sessions of one gateway use together. */
+export interface Shared {
+  /** The pipelined link for ordinary commands. */
+  commands: Link | undefined;
+  readonly leases: Leases;
+  readonly subscriptions: Subscriptions;
+  readonly blocked: Set<Blocked>;
+  readonly limits: RedisLimits;
+  readonly log: Logger;
+}
+
+export class RedisSession implements Session {
+  private watching: Watch | undefined;
+  private blocked: Blocked | undefined;
+  /** Set while a call is held back, so that later ones stay behind it. */
+  private held: Promise<void> | undefined;
+
+  constructor(
+    private readonly shared: Shared,
+    private readonly owner: { readonly shareKey: unknown },
+  ) {}
+
+  run(call: Call): Answer {
+    if (!call.step && call.command.blocks) {
+      const blockMs = blockMsOf(call);
+      if (blockMs !== undefined) return this.block(call, blockMs);
+    }
+    const barrier = this.barrierFor(call);
+    return barrier || this.held ? this.hold(barrier, () => this.send(call)) : this.send(call);
+  }
+
+  watch(keys: readonly Bytes[]): Answer {
+    const { commands, leases, limits } = this.shared;
+    this.watching ??= new Watch(leases, this.owner.shareKey, limits.watchTimeoutMs);
+    if (commands?.isOpen) return this.watching.add(keys);
+    this.watching.end();
+    return refuse();
+  }
+
+  unwatch(): void {
+    this.watching?.end();
+    this.watching = undefined;
+  }
+
+  exec(calls: readonly Call[]): Answer {
+    const { watching } = this;
+    this.watching = undefined;
+    const barriers = calls.flatMap((call) => this.barrierFor(call) ?? []);
+    const transact = (): Promise<Reply> => this.transact(calls, watching);
+    return barriers.length > 0 || this.held ? this.hold(Promise.all(barriers), transact) : transact();
+  }
+
+  close(): void {
+    this.unwatch();
+    this.blocked?.abandon();
+  }
+
+  private send(call: Call): Promise<Reply> {
+    const reply = this.shared.commands?.send(encodeCall(call)) ?? refuse();
+    const correction = this.correctionFor(call);
+    return correction ? reply.then(correction) : reply;
+  }
+
+  private async transact(calls: readonly Call[], watching: Watch | undefined): Promise<Reply> {
+    const corrections = calls.map((call) => this.correctionFor(call));
+    const replies = await (watching?.commit(calls) ?? this.shared.commands?.transact(calls) ?? refuse());
+    return Array.isArray(replies) ? replies.map((reply, index) => corrections[index]?.(reply) ?? reply) : replies;
+  }
+
+  private async block(call: CommandCall, blockMs: number): Promise<Reply> {
+    const { commands, blocked: all } = this.shared;
+    if (!commands) return refuse();
+    const blocked = new Blocked(this.shared, this.owner.shareKey, call, blockMs, commands);
+    this.blocked = blocked;
+    all.add(blocked);
+    const reply = await blocked.answer;
+    all.delete(blocked);
+    this.blocked = undefined;
+    return reply;
+  }
+
+  private correctionFor(call: Call): Correction | undefined {
+    return correctionFor(call, this.shared.subscriptions.topics);
+  }
+
+  /** Subscriptions travel on another link, and a count is exact only once Redis has heard of them. */
+  private barrierFor(call: Call): Promise<unknown> | undefined {
+    if (!countsSubscribers(call)) return undefined;
+    return this.shared.subscriptions.settling(call.command.name === 'PUBLISH' ? call.args[0] : undefined);
+  }
+
+  private hold(barrier: Promise<unknown> | undefined, send: () => Promise<Reply>): Promise<Reply> {
+    return new Promise((answer) => {
+      const held = Promise.all([this.held, barrier]).then(() => {
+        if (this.held === held) this.held = undefined;
+        answer(send());
+      });
+      this.held = held;
+    });
+  }
+}
