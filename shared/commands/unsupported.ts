@@ -17,4 +17,9 @@ export const unsupportedCommands: { readonly [feature: string]: readonly string[
   'consumer groups': ['XGROUP', 'XREADGROUP', 'XACK', 'XPENDING', 'XCLAIM', 'XAUTOCLAIM'],
   replication: ['REPLICAOF', 'SLAVEOF', 'SYNC', 'PSYNC', 'REPLCONF', 'FAILOVER', 'ROLE', 'WAIT', 'WAITAOF'],
   'databases other than 0': ['MOVE', 'SWAPDB'],
+  clusters: ['CLUSTER', 'ASKING', 'READONLY', 'READWRITE', 'SSUBSCRIBE', 'SUNSUBSCRIBE', 'SPUBLISH'],
+  'server-side sorting': ['SORT', 'SORT_RO'],
+  "Redis's internal encodings": ['DUMP', 'RESTORE', 'MIGRATE', 'OBJECT', 'MEMORY', 'XINFO', 'XSETID'],
+  'function libraries': ['FUNCTION'],
+  'read-only scripts': ['EVAL_RO', 'EVALSHA_RO', 'FCALL_RO'],
 };

@@ -13,8 +13,12 @@ export abstract class Collection {
   /** An estimate of the heap that it takes. */
   bytes = 0;
 
+  abstract get size(): number;
+
   /** Whether its key should cease to exist. */
-  abstract get isSpent(): boolean;
+  get isSpent(): boolean {
+    return this.size === 0;
+  }
 
   abstract clone(): Collection;
 
@@ -23,8 +27,39 @@ export abstract class Collection {
    * the call itself is quick: at most a shallow copy.
    */
   abstract rebuild(key: Bytes): Iterable<Effect>;
+
+  protected changed(addedBytes: number): void {
+    this.version++;
+    this.bytes += addedBytes;
+  }
 }
 
 export type CollectionType<T extends Collection = Collection> = new () => T;
 
 export type Value = Bytes | Collection;
+
+const BATCH_ARGUMENTS = 512;
+const BATCH_BYTES = 64 * 1024;
+
+/** Spreads items over as many commands as it takes to keep each one small. */
+export function* inBatches<Item>(
+  name: CommandName,
+  key: Bytes,
+  items: Iterable<Item>,
+  argumentsOf: (item: Item) => Bytes[],
+): Iterable<Effect> {
+  let batch: Bytes[] = [];
+  let bytes = 0;
+  for (const item of items) {
+    for (const argument of argumentsOf(item)) {
+      batch.push(argument);
+      bytes += argument.length;
+    }
+    if (batch.length >= BATCH_ARGUMENTS || bytes >= BATCH_BYTES) {
+      yield [name, key, ...batch];
+      batch = [];
+      bytes = 0;
+    }
+  }
+  if (batch.length > 0) yield [name, key, ...batch];
+}

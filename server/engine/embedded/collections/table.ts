@@ -62,4 +62,13 @@ export class Table<Value> {
   keys(): IterableIterator<Bytes> {
     return this.positions.keys();
   }
+
+  /** The items as they are now, in the order they were added. It copies three arrays and looks nothing up. */
+  snapshot(): Iterable<[Bytes, Value]> {
+    return pairsAt([...this.positions.values()], this.names.slice(), this.values.slice());
+  }
+}
+
+function* pairsAt<Value>(positions: number[], names: Bytes[], values: Value[]): Iterable<[Bytes, Value]> {
+  for (const position of positions) yield [names[position], values[position]];
 }

@@ -1,0 +1,34 @@
+import type { Bytes } from '../../bytes.ts';
+import { type Effect, inBatches } from './collection.ts';
+import { NamedItems } from './named-items.ts';
+
+const MEMBER_OVERHEAD_BYTES = 104;
+
+export class MemberSet extends NamedItems<true> {
+  readonly type = 'set';
+
+  static of(members: Iterable<Bytes>): MemberSet {
+    const set = new MemberSet();
+    for (const member of members) set.add(member);
+    return set;
+  }
+
+  /** Returns whether the member is new. */
+  add(member: Bytes): boolean {
+    if (this.has(member)) return false;
+    this.put(member, true);
+    return true;
+  }
+
+  clone(): MemberSet {
+    return MemberSet.of(this.names());
+  }
+
+  rebuild(key: Bytes): Iterable<Effect> {
+    return inBatches('SADD', key, [...this.names()], (member) => [member]);
+  }
+
+  protected bytesOf(member: Bytes): number {
+    return MEMBER_OVERHEAD_BYTES + member.length;
+  }
+}

@@ -1,0 +1,61 @@
+import type { Bytes } from '../../bytes.ts';
+import { ReplyError } from '../../reply.ts';
+import { Collection } from './collection.ts';
+import { Table } from './table.ts';
+
+/** A V8 `Map` of more entries than this can fail to grow, however much memory is free. */
+export const MAX_NAMED_ITEMS = 2 ** 23;
+
+const EMPTY_BYTES = 700;
+
+export function checkItemCount(count: number): void {
+  if (count <= MAX_NAMED_ITEMS) return;
+  throw new ReplyError('LIMIT', `a hash, set or sorted set may hold at most ${MAX_NAMED_ITEMS} items`);
+}
+
+/** What hashes, sets and sorted sets share: items that are found by name or by position. */
+export abstract class NamedItems<Value> extends Collection {
+  override bytes = EMPTY_BYTES;
+  protected readonly table = new Table<Value>();
+
+  get size(): number {
+    return this.table.size;
+  }
+
+  get(name: Bytes): Value | undefined {
+    return this.table.get(name);
+  }
+
+  has(name: Bytes): boolean {
+    return this.table.get(name) !== undefined;
+  }
+
+  nameAt(position: number): Bytes {
+    return this.table.nameAt(position);
+  }
+
+  /** In the order they were added. */
+  names(): IterableIterator<Bytes> {
+    return this.table.keys();
+  }
+
+  /** Called before adding, so that a command is refused whole. */
+  reserve(count: number): this {
+    checkItemCount(this.size + count);
+    return this;
+  }
+
+  delete(name: Bytes): boolean {
+    const value = this.table.delete(name);
+    if (value !== undefined) this.changed(-this.bytesOf(name, value));
+    return value !== undefined;
+  }
+
+  protected put(name: Bytes, value: Value): Value | undefined {
+    const old = this.table.set(name, value);
+    this.changed(this.bytesOf(name, value) - (old === undefined ? 0 : this.bytesOf(name, old)));
+    return old;
+  }
+
+  protected abstract bytesOf(name: Bytes, value: Value): number;
+}

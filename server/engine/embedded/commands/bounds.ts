@@ -1,0 +1,34 @@
+import type { Bytes } from '../../bytes.ts';
+import { ReplyError } from '../../reply.ts';
+import type { Collection } from '../collections/collection.ts';
+
+// What keeps a small request from asking for far more memory or time than the stored data accounts for.
+
+export const MAX_STRING_BYTES = 16 * 1024 * 1024;
+export const MAX_REPEATED_PICKS = 100_000;
+export const MAX_REPEATED_BYTES = 16 * 1024 * 1024;
+export const MAX_LCS_CELLS = 4_000_000;
+
+export function checkStringLength(length: number): void {
+  if (length > MAX_STRING_BYTES)
+    throw new ReplyError('LIMIT', `a string may grow to at most ${MAX_STRING_BYTES} bytes`);
+}
+
+/** Refuses a command that would go over the same large values again and again. */
+export function checkRepeats(
+  names: readonly Bytes[],
+  values: readonly (Bytes | Collection | null | undefined)[],
+): void {
+  const bytesOf = (value: (typeof values)[number]): number =>
+    typeof value === 'string' ? value.length : (value?.bytes ?? 0);
+  if (values.reduce((sum, value) => sum + bytesOf(value), 0) <= MAX_REPEATED_BYTES) return;
+  const seen = new Set<Bytes>();
+  let repeatedBytes = 0;
+  for (const [index, name] of names.entries()) {
+    if (seen.has(name)) repeatedBytes += bytesOf(values[index]);
+    seen.add(name);
+  }
+  if (repeatedBytes > MAX_REPEATED_BYTES) {
+    throw new ReplyError('LIMIT', `a command may repeat at most ${MAX_REPEATED_BYTES} bytes of the same data`);
+  }
+}

@@ -1,0 +1,94 @@
+import type { streamCommands } from '../../../../shared/commands/streams.ts';
+import type { Bytes } from '../../bytes.ts';
+import { type Reply, syntaxError } from '../../reply.ts';
+import { Stream, type StreamEntry } from '../collections/stream.ts';
+import { formatId, MAX_ID, MAX_SEQUENCE, type StreamId, toId } from '../collections/stream-id.ts';
+import { Blocked, type Handler, type Handlers } from '../handler.ts';
+import type { Keyspace } from '../keyspace.ts';
+import { checkRepeats } from './bounds.ts';
+import { countItems } from './named-items.ts';
+import { refusal, toInteger } from './numbers.ts';
+import { readOptions } from './options.ts';
+import { checkTimeout } from './popping.ts';
+import { addEntry, deleteEntries, trimEntries } from './stream-writes.ts';
+
+const listEntries = (entries: StreamEntry[]): Reply[] =>
+  entries.map(({ id, fields }) => [formatId(id), fields.slice()]);
+
+/** The outermost id that one end of a range includes. */
+function toEdge(text: Bytes, edge: 'start' | 'end'): StreamId {
+  if (text === '-') return 0n;
+  if (text === '+') return MAX_ID;
+  const defaultSequence = edge === 'start' ? 0n : MAX_SEQUENCE;
+  if (text[0] !== '(') return toId(text, defaultSequence);
+  const id = toId(text.slice(1), defaultSequence) + (edge === 'start' ? 1n : -1n);
+  if (id < 0n || id > MAX_ID) throw refusal(`invalid ${edge} ID for the interval`);
+  return id;
+}
+
+function range(keyspace: Keyspace, [key, startText, endText, ...options]: Bytes[], isReversed: boolean): Reply {
+  const [start, end] = [toEdge(startText, 'start'), toEdge(endText, 'end')];
+  let count = Infinity;
+  readOptions(options, 0, { COUNT: (value) => (count = toInteger(value())) });
+  const stream = keyspace.read(key, Stream);
+  if (!stream) return [];
+  if (count <= 0) return null;
+  const [from, to] = [stream.countBelow(start), stream.countBelow(end + 1n)];
+  return listEntries(
+    isReversed
+      ? stream.slice(Math.max(from, to - count), to).reverse()
+      : stream.slice(from, Math.min(to, from + count)),
+  );
+}
+
+function toLastSeenId(text: Bytes, stream: Stream | undefined): StreamId {
+  if (text === '$') return stream?.lastId ?? 0n;
+  if (text !== '>') return toId(text);
+  throw refusal('The > ID can be specified only when calling XREADGROUP using the GROUP <group> <consumer> option.');
+}
+
+const read: Handler = (keyspace, args) => {
+  // This is how the access check finds the keys too.
+  const streamsAt = args.findIndex((arg) => arg.toUpperCase() === 'STREAMS');
+  const options = streamsAt < 0 ? args : args.slice(0, streamsAt);
+  let count = Infinity;
+  let timeoutMs: number | undefined;
+  readOptions(options, 0, {
+    COUNT: (value) => (count = Math.max(0, toInteger(value())) || Infinity),
+    BLOCK: (value) => (timeoutMs = checkTimeout(toInteger(value(), 'timeout is not an integer or out of range'))),
+  });
+  const keys = args.slice(options.length + 1);
+  if (keys.length === 0) throw syntaxError();
+  if (keys.length % 2 !== 0) {
+    throw refusal("Unbalanced 'xread' list of streams: for each stream key an ID or '$' must be specified.");
+  }
+  const ids = keys.splice(keys.length / 2);
+  const cursors = keys.map((key, index) => {
+    const stream = keyspace.read(key, Stream);
+    return { key, stream, after: toLastSeenId(ids[index], stream) };
+  });
+  checkRepeats(
+    keys,
+    cursors.map(({ stream }) => stream),
+  );
+
+  const news: Reply[] = [];
+  for (const { key, stream, after } of cursors) {
+    const from = stream?.countBelow(after + 1n) ?? 0;
+    if (stream && from < stream.size) news.push([key, listEntries(stream.slice(from, from + count))]);
+  }
+  if (news.length > 0) return news;
+  if (timeoutMs === undefined) return null;
+  const retryWith = (key: Bytes): Bytes[] => [...options, 'STREAMS', key, formatId(cursors[keys.indexOf(key)].after)];
+  return new Blocked(keys, Stream, timeoutMs, retryWith);
+};
+
+export const streamHandlers = {
+  XADD: addEntry,
+  XLEN: countItems(Stream),
+  XRANGE: (keyspace, args) => range(keyspace, args, false),
+  XREVRANGE: (keyspace, [key, end, start, ...options]) => range(keyspace, [key, start, end, ...options], true),
+  XREAD: read,
+  XDEL: deleteEntries,
+  XTRIM: trimEntries,
+} satisfies Handlers<typeof streamCommands>;
