@@ -1,20 +1,45 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { createClient } from '@redis/client';
+import { onTestFinished } from 'vitest';
 import { startChild } from './child.ts';
 import { findProgram } from './installed.ts';
 import { freePort, scratchDirectory } from './scratch.ts';
 
 /** A real Redis of the test's own. Set REDIS_SERVER to try another build, such as Valkey's. */
-export async function startRedis(extraArgs = []) {
+export const startRedis = (extraArgs = []) => startServer([], ['--save', '', ...extraArgs], /ready to accept conn/i);
+
+/** A Sentinel that watches one primary, under the name `main`, and decides alone. */
+export function startSentinel(primaryPort, ...settings) {
+  const config = join(scratchDirectory(), 'sentinel.conf');
+  const monitor = [
+    `monitor main 127.0.0.1 ${primaryPort} 1`,
+    'down-after-milliseconds main 1000',
+    'failover-timeout main 3000',
+  ];
+  writeFileSync(config, [...monitor.map((line) => `sentinel ${line}`), ...settings].join('\n'));
+  return startServer([config, '--sentinel'], [], /\+monitor/);
+}
+
+async function startServer(firstArgs, lastArgs, readyLine) {
   const port = await freePort();
-  const args = ['--port', port, '--bind', '127.0.0.1', '--save', '', '--dir', scratchDirectory(), ...extraArgs];
+  const args = [...firstArgs, '--port', port, '--bind', '127.0.0.1', '--dir', scratchDirectory(), ...lastArgs];
   const redis = {
     port,
     url: `redis://127.0.0.1:${port}`,
     process: undefined,
     async start() {
       redis.process = startChild(findProgram('redis-server'), args);
-      await redis.process.printed(/ready to accept connections/i);
+      await redis.process.printed(readyLine);
     },
     stop: (signal) => redis.process.kill(signal),
+    /** A back end's own client, straight to this server. `send` gives replies in their RESP2 shape. */
+    async connect(options) {
+      const client = createClient({ url: redis.url, RESP: 2, socket: { reconnectStrategy: false }, ...options });
+      await client.on('error', () => {}).connect();
+      onTestFinished(() => client.destroy());
+      return Object.assign(client, { send: (...words) => client.sendCommand(words) });
+    },
   };
   await redis.start();
   return redis;

@@ -5,6 +5,7 @@ import type { Engine, EngineListener, Session, SessionOwner, TopicKind } from '.
 import type { Eventually, ReplyError } from '../reply.ts';
 import { Leases } from './leases.ts';
 import type { Link } from './link.ts';
+import { Pacer } from './pacer.ts';
 import { Primary } from './primary.ts';
 import { Sentinels } from './sentinels.ts';
 import { type RedisLimits, RedisSession, type Shared } from './session.ts';
@@ -41,6 +42,10 @@ export class RedisEngine implements Engine {
       commands: undefined,
       leases: new Leases(() => (this.primary as Primary).dial('lease'), limits),
       subscriptions: new Subscriptions(listener, log),
+      pacer: new Pacer(async () => {
+        await this.shared.commands?.send(['PING']);
+        await this.caughtUp();
+      }),
       blocked: new Set(),
       limits,
       log,

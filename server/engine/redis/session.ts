@@ -1,12 +1,13 @@
 import type { Logger } from '../../environment.ts';
 import type { Bytes } from '../bytes.ts';
-import type { Call, CommandCall, Session } from '../engine.ts';
+import type { Call, CommandCall, Session, SessionOwner } from '../engine.ts';
 import type { Answer, Reply } from '../reply.ts';
 import { Blocked } from './blocked.ts';
 import { blockMsOf } from './blocking-commands.ts';
 import { type Correction, correctionFor, countsSubscribers } from './counts.ts';
 import type { LeaseLimits, Leases } from './leases.ts';
 import { type Link, refuse } from './link.ts';
+import type { Pacer } from './pacer.ts';
 import type { Subscriptions } from './subscriptions.ts';
 import { Watch } from './watch.ts';
 import { encodeCall } from './wire.ts';
@@ -21,6 +22,7 @@ export interface Shared {
   commands: Link | undefined;
   readonly leases: Leases;
   readonly subscriptions: Subscriptions;
+  readonly pacer: Pacer;
   readonly blocked: Set<Blocked>;
   readonly limits: RedisLimits;
   readonly log: Logger;
@@ -34,7 +36,7 @@ export class RedisSession implements Session {
 
   constructor(
     private readonly shared: Shared,
-    private readonly owner: { readonly shareKey: unknown },
+    private readonly owner: SessionOwner,
   ) {}
 
   run(call: Call): Answer {
@@ -100,10 +102,14 @@ export class RedisSession implements Session {
     return correctionFor(call, this.shared.subscriptions.topics);
   }
 
-  /** Subscriptions travel on another link, and a count is exact only once Redis has heard of them. */
+  /** What the call must wait for. Subscriptions travel on another link, and a count is exact only once they arrive. */
   private barrierFor(call: Call): Promise<unknown> | undefined {
     if (!countsSubscribers(call)) return undefined;
-    return this.shared.subscriptions.settling(call.command.name === 'PUBLISH' ? call.args[0] : undefined);
+    const { subscriptions, pacer } = this.shared;
+    if (call.command.name !== 'PUBLISH') return subscriptions.settling();
+    const [channel, data] = call.args;
+    const turn = pacer.admit(channel.length + data.length);
+    return turn?.then(() => subscriptions.settling(channel)) ?? subscriptions.settling(channel);
   }
 
   private hold(barrier: Promise<unknown> | undefined, send: () => Promise<Reply>): Promise<Reply> {

@@ -56,6 +56,8 @@ export function parseRedisUrl(url: string): RedisUrl {
   }
 
   const tls = isTls ? readTlsFiles(parameters) : undefined;
+  if (userInfo && !userInfo.includes(':'))
+    throw invalid('put a colon before the password, as in redis://:password@host');
   const [username, ...password] = userInfo.split(':').map(decode);
   const [sentinelUsername, sentinelPassword] = SENTINEL_PARAMETERS.map((name) => parameters.get(name) ?? '');
   return {

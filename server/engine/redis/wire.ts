@@ -1,3 +1,4 @@
+import { constants } from 'node:buffer';
 import { RESP_TYPES, type RedisArgument } from '@redis/client';
 import { type Bytes, toBuffer, toBytes } from '../bytes.ts';
 import type { Call, Step } from '../engine.ts';
@@ -51,7 +52,10 @@ export function decodeReply(raw: RawReply): Reply {
   if (typeof raw === 'string') return decodeLine(raw);
   if (raw === null) return null;
   if (Array.isArray(raw)) return raw.map(decodeReply);
-  return raw instanceof Error ? ReplyError.parse(toBytes(raw.message)) : raw.toString('latin1');
+  if (raw instanceof Error) return ReplyError.parse(toBytes(raw.message));
+  // Redis's longest string is a few bytes longer than JavaScript's.
+  if (raw.length <= constants.MAX_STRING_LENGTH) return raw.toString('latin1');
+  return new ReplyError('LIMIT', `a value of ${raw.length} bytes is too long to return; read it in parts`);
 }
 
 /** An error that is the whole reply. */
