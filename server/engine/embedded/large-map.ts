@@ -7,6 +7,7 @@ export interface LargeMap<Key, Value> {
   set(key: Key, value: Value): void;
   delete(key: Key): void;
   keys(): IterableIterator<Key>;
+  values(): IterableIterator<Value>;
 }
 
 /** Gives the same entries in a map that can take one more. Until it is very large, that is the plain `Map`. */
@@ -38,6 +39,10 @@ class MapChain<Key, Value> implements LargeMap<Key, Value> {
 
   *keys(): IterableIterator<Key> {
     for (const map of this.maps) yield* map.keys();
+  }
+
+  *values(): IterableIterator<Value> {
+    for (const map of this.maps) yield* map.values();
   }
 
   private holder(key: Key): Map<Key, Value> | undefined {
