@@ -1,0 +1,118 @@
+import type { Data, Result } from '../../shared/protocol/frames.ts';
+import { KeywireError } from './errors.ts';
+import type { Link } from './link.ts';
+import type { Settings } from './options.ts';
+
+/** Text, a finite number, or `{ base64 }` for raw bytes. */
+export type Argument = Data | number;
+
+/** The callbacks run as the reply is read, so in order with the pushes around it. Promises would run later. */
+export type Request = [
+  command: string,
+  args: readonly Argument[],
+  onReply?: (result: Result) => void,
+  onError?: (error: KeywireError) => void,
+];
+
+interface Call {
+  id: number;
+  text: string;
+  bytes: number;
+  request: Request;
+}
+
+const MAX_BATCH_REQUESTS = 20_000;
+
+const byteLength = (text: string): number => (/[^ -~]/.test(text) ? new TextEncoder().encode(text) : text).length;
+
+function fail(calls: Iterable<Call>, error: KeywireError): void {
+  for (const { request } of calls) request[3]?.(error);
+}
+
+/** Sends each tick's requests together, and settles every one. A request made online goes on that socket or none. */
+export class Calls {
+  readonly #link: Link;
+  readonly #settings: Settings;
+  #lastId = 0;
+  #awaitingLink: Call[] = [];
+  #awaitingFlush: Call[] = [];
+  #awaitingReply = new Map<unknown, Call>();
+  #patience?: ReturnType<typeof setTimeout>;
+
+  constructor(link: Link, settings: Settings) {
+    this.#link = link;
+    this.#settings = settings;
+
+    link.replies.on((frame) => {
+      const [, , onReply, onError] = this.#awaitingReply.get(frame.id)?.request ?? [];
+      this.#awaitingReply.delete(frame.id);
+      if (frame.type === 'reply') onReply?.(frame.result);
+      else onError?.(new KeywireError(frame.code, frame.message));
+    });
+    link.lost.on((closeCode) => {
+      const sent = this.#awaitingReply.values();
+      this.#awaitingReply = new Map();
+      fail(
+        sent,
+        Object.assign(new KeywireError('UNCERTAIN', 'The link was lost; the call may have run'), { closeCode }),
+      );
+      this.#giveUp(this.#awaitingFlush);
+    });
+    link.statuses.on((status) => {
+      if (status === 'offline') return;
+      clearTimeout(this.#patience);
+      this.#place(this.#awaitingLink.splice(0));
+    });
+  }
+
+  /** Sends the requests with nothing between them, or refuses them all. */
+  send(...requests: Request[]): void {
+    const calls = requests.map((request) => {
+      const id = ++this.#lastId;
+      const text = JSON.stringify({ id, cmd: request[0], args: request[1] });
+      // With room for a comma, or for the brackets of a batch.
+      return { id, text, bytes: byteLength(text) + 2, request };
+    });
+    if (calls.every(({ bytes }) => bytes <= this.#settings.maxFrameBytes)) this.#place(calls);
+    else fail(calls, new KeywireError('LIMIT', 'The call is larger than maxFrameBytes'));
+  }
+
+  call(command: string, args: readonly Argument[]): Promise<Result> {
+    return new Promise((resolve, reject) => this.send([command, args, resolve, reject]));
+  }
+
+  #place(calls: Call[]): void {
+    const { status } = this.#link;
+    if (status === 'closed') {
+ this.#giveUp(calls);
+ return;
+}
+    const line = status === 'online' ? this.#awaitingFlush : this.#awaitingLink;
+    if (line.length === 0) {
+      if (status === 'online') queueMicrotask(() => this.#flush());
+      else this.#patience = setTimeout(() => this.#giveUp(line), this.#settings.timeoutMs);
+    }
+    for (const call of calls) line.push(call);
+  }
+
+  #giveUp(line: Call[]): void {
+    fail(line.splice(0), new KeywireError('NOT_SENT', `The client is ${this.#link.status}; the call was not sent`));
+  }
+
+  #flush(): void {
+    const frames: string[][] = [];
+    let frame: string[] = [];
+    let room = 0;
+    for (const call of this.#awaitingFlush.splice(0)) {
+      if (call.bytes > room || frame.length === MAX_BATCH_REQUESTS) {
+        frame = [];
+        frames.push(frame);
+        room = this.#settings.maxFrameBytes;
+      }
+      frame.push(call.text);
+      room -= call.bytes;
+      this.#awaitingReply.set(call.id, call);
+    }
+    for (const texts of frames) this.#link.send(`[${texts}]`);
+  }
+}

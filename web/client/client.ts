@@ -1,0 +1,114 @@
+import type { Result } from '../../shared/protocol/frames.ts';
+import { type Argument, Calls } from './calls.ts';
+import { blockingCommands } from './command-list.ts';
+import type { Commands, Transaction } from './command-types.ts';
+import { KeywireError } from './errors.ts';
+import { type Entry, Feeds, type FollowOptions } from './feeds.ts';
+import { type Identity, Link, type Status } from './link.ts';
+import { commandMethods, managedCommands } from './methods.ts';
+import { type Options, withDefaults } from './options.ts';
+import { Posts, randomKey } from './posts.ts';
+import { type Members, type Membership, Presence } from './presence.ts';
+import { shapeResult } from './results.ts';
+import { SideLinks } from './side-links.ts';
+import type { Stop } from './signal.ts';
+import { type MessageListener, Subscriptions } from './subscriptions.ts';
+import type { Listener } from './topics.ts';
+import { Transactions, type WatchCallback } from './transactions.ts';
+
+/** What a client has besides a method for each command. */
+export interface Connection {
+  readonly status: Status;
+  /** Known once the client has been online. */
+  readonly identity: Identity | undefined;
+  onStatus(listener: (status: Status) => void): Stop;
+  /** Hears the failures that belong to no call, such as a refused token. Without a listener they go to the console. */
+  onError(listener: (error: KeywireError) => void): Stop;
+
+  /** Runs a command by name, and gives its result exactly as the gateway sent it. */
+  send(command: string, ...args: Argument[]): Promise<Result>;
+  /** Queues commands, which `exec()` runs as one. */
+  multi(): Transaction;
+  /** Commits what `prepare` queues unless one of the keys has changed, in which case `prepare` runs again. */
+  watch(keys: readonly string[], prepare: WatchCallback, options?: { attempts?: number }): Promise<unknown[]>;
+
+  subscribe(channel: string, onMessage: MessageListener, options?: Listener): Stop;
+  psubscribe(pattern: string, onMessage: MessageListener, options?: Listener): Stop;
+  /** Hears each post, edit and delete once and in order, across breaks in the link. */
+  follow(feed: string, onEntry: (entry: Entry) => void, options?: FollowOptions): Stop;
+  /** Posts exactly once, waiting out any break in the link, and gives the post's id. */
+  post(feed: string, data: string, options?: { key?: string }): Promise<string>;
+  /** Shows the user as present in a feed, and reports who else is. */
+  join(feed: string, onChange: (members: Members) => void, options?: Listener): Membership;
+
+  /** Connects a `lazy` client. Does nothing to any other. */
+  open(): void;
+  /** Closes for good, and settles every pending call. */
+  close(): void;
+}
+
+export type Client = Connection & Commands;
+
+const WAKE_EVENTS = ['online', 'pageshow', 'visibilitychange'];
+
+const clientMethods = commandMethods(async (self: Connection, command, args) =>
+  shapeResult(command, args, await self.send(command, ...args)),
+);
+
+/** Returns at once. Calls made before the link is up wait for it. In a page, `url` may be relative. */
+export function connect(url: string | URL, options: Options = {}): Client {
+  const settings = withDefaults(url, options);
+  const link = new Link(settings);
+  const calls = new Calls(link, settings);
+  const sideLinks = new SideLinks(link, settings);
+  const transactions = new Transactions(link, calls, settings.timeoutMs);
+  const channels = new Subscriptions(link, calls, 'channel');
+  const patterns = new Subscriptions(link, calls, 'pattern');
+  const feeds = new Feeds(link, calls);
+  const presence = new Presence(link, calls);
+  const posts = new Posts(link, calls);
+  let isOpened = false;
+
+  const connection: Connection = {
+    get status() {
+      return link.status;
+    },
+    get identity() {
+      return link.identity;
+    },
+    onStatus: (listener) => link.statuses.on(listener),
+    onError: (listener) => link.errors.on(listener),
+    send(name, ...args) {
+      const command = name.toUpperCase();
+      if ((managedCommands as readonly string[]).includes(command) || (command === 'HELLO' && args.length > 0)) {
+        return Promise.reject(new KeywireError('PROTOCOL', `The client sends ${command} itself: see docs/client.md`));
+      }
+      return (blockingCommands.includes(command) ? sideLinks : calls).call(command, args);
+    },
+    multi: () => transactions.multi(),
+    watch: (keys, prepare, { attempts = 100 } = {}) => transactions.watch(keys, prepare, attempts),
+    subscribe: (channel, onMessage, listener) => channels.add(channel, { ...listener, onMessage }),
+    psubscribe: (pattern, onMessage, listener) => patterns.add(pattern, { ...listener, onMessage }),
+    follow: (feed, onEntry, follower) => feeds.follow(feed, { ...follower, onEntry }),
+    post: (feed, data, { key = randomKey() } = {}) => posts.post(feed, data, key),
+    join: (feed, onChange, listener = {}) => presence.join(feed, onChange, listener),
+    open() {
+      if (isOpened || link.status === 'closed') return;
+      link.open();
+      isOpened = true;
+      probeOnWake(link);
+    },
+    close: () => link.close(),
+  };
+  if (!options.lazy) connection.open();
+  return Object.setPrototypeOf(connection, clientMethods);
+}
+
+/** A socket can die unnoticed while a device sleeps or changes network. */
+function probeOnWake(link: Link): void {
+  const probe = (): void => link.probe();
+  for (const event of WAKE_EVENTS) {
+    globalThis.addEventListener?.(event, probe);
+    link.statuses.on((status) => status === 'closed' && globalThis.removeEventListener?.(event, probe));
+  }
+}

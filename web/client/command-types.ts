@@ -1,0 +1,87 @@
+import type { CommandName, commandTable } from '../../shared/commands/index.ts';
+import type { Choice, Condition } from '../../shared/commands/shapes.ts';
+import type { Argument } from './calls.ts';
+import type { managedCommands } from './methods.ts';
+
+type Table = typeof commandTable;
+
+/** The commands that have a method of their own name. */
+export type PlainCommand = Exclude<CommandName, (typeof managedCommands)[number]>;
+
+/** `HGETALL` is `hgetall`, and `FEED.HISTORY` is `feedHistory`. */
+export type MethodName<Name extends string> = Name extends `${infer Family}.${infer Verb}`
+  ? `${Lowercase<Family>}${Capitalize<Lowercase<Verb>>}`
+  : Lowercase<Name>;
+
+/** An arity counts the command's name, and -n means n or more. */
+export type ArgumentsOf<Name extends CommandName> = `${Table[Name]['arity']}` extends `-${infer Least extends number}`
+  ? [...AfterName<Least>, ...Argument[]]
+  : AfterName<Table[Name]['arity']>;
+
+type AfterName<Arity, Args extends Argument[] = []> = [Name: string, ...Args]['length'] extends Arity
+  ? Args
+  : AfterName<Arity, [...Args, Argument]>;
+
+export type ResultOf<Name extends CommandName, Args extends unknown[] = ArgumentsOf<Name>> = Shaped<
+  Table[Name]['reply'],
+  Args
+>;
+
+interface Scalars {
+  status: string;
+  text: string;
+  integer: number;
+  flag: boolean;
+  decimal: number;
+  score: number;
+  subscriptions: number;
+  any: unknown;
+}
+
+// biome-ignore format: reads as a table
+type Shaped<S, Args extends unknown[]> =
+  S extends keyof Scalars ? Scalars[S] :
+  S extends { nullable: infer Item } ? Shaped<Item, Args> | null :
+  S extends { list: infer Item } | { set: infer Item } ? Shaped<Item, Args>[] :
+  S extends { pairs: infer Item } ? [string, Shaped<Item, Args>][] :
+  S extends { map: infer Item } | { fields: infer Item } | { keyed: infer Item } ? Record<string, Shaped<Item, Args>> :
+  S extends { tuple: infer Parts } | { record: infer Parts } ? { -readonly [K in keyof Parts]: Shaped<Parts[K], Args> } :
+  S extends Choice ? Chosen<Holds<S['when'], Args>, Shaped<S['use'], Args>, Shaped<S['otherwise'], Args>> :
+  never;
+
+type Chosen<Answer, Yes, No> = Answer extends true ? Yes : No;
+
+/** As `holds` decides at run time. It is `boolean` where the arguments' types leave it open. */
+// biome-ignore format: reads as a table
+type Holds<When extends Condition, Args extends unknown[], Skipped extends unknown[] = []> =
+  Args extends [] ? false :
+  Args extends [infer First, ...infer Rest] ? (
+    Skipped['length'] extends When['from']
+      ? Chosen<Spells<First, When>, true, Holds<When, Rest, Skipped>>
+      : Holds<When, Rest, [...Skipped, First]>
+  ) :
+  boolean;
+
+// biome-ignore format: reads as a table
+type Spells<Arg, When extends Condition> =
+  When extends { option: infer Word } ? (
+    string extends Arg ? boolean :
+    Arg extends string ? (Uppercase<Arg> extends Word ? true : false) :
+    false
+  ) :
+  true;
+
+export type Commands = {
+  [Name in PlainCommand as MethodName<Name>]: <const Args extends ArgumentsOf<Name>>(
+    ...args: Args
+  ) => Promise<ResultOf<Name, Args>>;
+};
+
+/** Commands queued to run as one. The type remembers the result of each. */
+export type Queue<Results extends unknown[] = []> = {
+  [Name in PlainCommand as MethodName<Name>]: <const Args extends ArgumentsOf<Name>>(
+    ...args: Args
+  ) => Transaction<[...Results, ResultOf<Name, Args>]>;
+};
+
+export type Transaction<Results extends unknown[] = []> = Queue<Results> & { exec(): Promise<Results> };

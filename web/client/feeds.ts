@@ -1,0 +1,83 @@
+import type { EntryFrame } from '../../shared/protocol/frames.ts';
+import type { Argument, Calls } from './calls.ts';
+import type { Link } from './link.ts';
+import { type Stop, tellEach } from './signal.ts';
+import { type Ask, type Listener, type Topic, Topics } from './topics.ts';
+
+export type Entry = EntryFrame<string>;
+
+export interface FollowOptions extends Listener {
+  /** The cursor or post id to go on from. Without it, entries begin at `onReady`. */
+  after?: string;
+  /** The most entries worth replaying after a break. Past it comes `onGap`. */
+  limit?: number;
+  /** Entries were missed and cannot be replayed: load the history again. Live entries follow. */
+  onGap?(): void;
+  onMark?(user: string, id: string): void;
+}
+
+/** Its `after` moves on with each entry. */
+interface Follower extends FollowOptions {
+  onEntry(entry: Entry): void;
+}
+
+interface Position {
+  /** The start whose pushes are arriving. Those of an earlier one would run ahead of the replay. */
+  heardStart: number;
+  cursor: string;
+}
+
+type Feed = Topic<Follower> & Partial<Position>;
+
+/** A socket follows a feed once, from the follower that is furthest behind, and each skips what it has seen. */
+export class Feeds extends Topics<Follower, Position> {
+  constructor(link: Link, calls: Calls) {
+    super(link, calls, 'feed', 'FEED.UNFOLLOW');
+    link.pushes.on((frame) => {
+      const feed = 'feed' in frame && this.topics.get(frame.feed as string);
+      if (!feed || feed.heardStart !== feed.starts) return;
+      if ('cursor' in frame) feed.cursor = frame.cursor;
+      tellEach(feed.listeners, (follower) => {
+        if (frame.type === 'mark') follower.onMark?.(frame.user, frame.id);
+        else if (follower.after === undefined) return;
+        else if (frame.type === 'gap') {
+          follower.after = frame.cursor;
+          follower.onGap?.();
+        } else if (frame.type === 'entry' && frame.cursor > follower.after) {
+          follower.after = frame.cursor;
+          follower.onEntry(frame);
+        }
+      });
+    });
+  }
+
+  follow(name: string, follower: Follower): Stop {
+    const mustRewind = follower.after !== undefined;
+    const feed = this.topics.get(name);
+    if (feed?.isReady) follower.after ??= feed.cursor;
+    return this.add(name, follower, mustRewind);
+  }
+
+  protected start(feed: Feed, ask: Ask): void {
+    const followers = [...feed.listeners];
+    const [oldest] = followers.flatMap(({ after }) => after ?? []).sort();
+    const limit = Math.max(...followers.map((follower) => follower.limit ?? Infinity));
+    const args: Argument[] = oldest ? ['AFTER', oldest] : [];
+    if (oldest && limit < Infinity) args.push('LIMIT', limit);
+
+    ask('FEED.UNFOLLOW', [], () => {
+      feed.heardStart = feed.starts;
+    });
+    ask('FEED.FOLLOW', args, (reached) => {
+      const cursor = reached as string;
+      feed.cursor = cursor;
+      tellEach(feed.listeners, (follower) => {
+        // A cursor beyond the end is from a feed that has since been wiped.
+        const isLost = (follower.after ?? cursor) > cursor;
+        follower.after = cursor;
+        if (isLost) follower.onGap?.();
+      });
+      this.ready(feed);
+    });
+  }
+}

@@ -1,0 +1,201 @@
+import { CloseCode } from '../../shared/protocol/codes.ts';
+import type { PushFrame, ReplyFrame, ServerFrame } from '../../shared/protocol/frames.ts';
+import { KeywireError } from './errors.ts';
+import type { Settings } from './options.ts';
+import { shapeResult, toText } from './results.ts';
+import { Signal } from './signal.ts';
+import { refreshDelayMs } from './token.ts';
+
+/** `connecting` lasts until the first attempt ends. While `offline` the client keeps trying. `closed` is final. */
+export type Status = 'connecting' | 'online' | 'offline' | 'closed';
+
+/** Who the gateway takes this client for. Each connection has its own object. */
+export interface Identity {
+  user: string | null;
+  isOperator: boolean;
+  access: 'local' | 'secured';
+}
+
+/** The gateway sends a heartbeat after 25 s of silence. */
+const SILENCE_MS = 35_000;
+const FIRST_BACKOFF_MS = 500;
+
+type Timer = ReturnType<typeof setTimeout>;
+
+/** Keeps one signed-in socket open: connects, watches for silence, refreshes the token and comes back. */
+export class Link {
+  status: Status = 'connecting';
+  identity?: Identity;
+  /** A socket is ready. What its listeners send goes ahead of the calls that waited for it. */
+  readonly opened = new Signal();
+  /** The socket is gone, with this close code if it gave one. */
+  readonly lost = new Signal<number | undefined>();
+  readonly statuses = new Signal<Status>();
+  readonly replies = new Signal<ReplyFrame>();
+  readonly pushes = new Signal<PushFrame<string>>();
+  readonly errors = new Signal<KeywireError>();
+  readonly #settings: Settings;
+  #socket?: WebSocket;
+  /** Counts the sockets given up, so that what an old one set off can tell that it is late. */
+  #generation = 0;
+  #failures = 0;
+  #retry?: Timer;
+  #deadline?: Timer;
+  #silence?: Timer;
+  #refresh?: Timer;
+
+  constructor(settings: Settings) {
+    this.#settings = settings;
+  }
+
+  /** Throws at once for a bad URL or a missing `WebSocket`, which no retry would mend. */
+  open(): void {
+    const Socket = (this.#settings.WebSocket ?? globalThis.WebSocket) as typeof WebSocket | undefined;
+    if (!Socket) throw new TypeError("No global WebSocket: pass { WebSocket } from the 'ws' package");
+    const url = new URL(this.#settings.url, globalThis.location?.href);
+    url.protocol = url.protocol.replace('http', 'ws');
+    url.searchParams.set('batch', '1');
+
+    clearTimeout(this.#retry);
+    this.#retry = undefined;
+    this.#expectLife();
+    this.#withToken(
+      (token) => {
+        const socket = new Socket(url.href);
+        this.#socket = socket;
+        socket.onopen = () => {
+          if (token) this.#signIn(token);
+          this.#ask('HELLO');
+        };
+        socket.onmessage = ({ data }) => socket === this.#socket && this.#receive(data);
+        socket.onclose = ({ code }) => socket === this.#socket && this.#closedBy(code);
+        // `close` follows every error, but `ws` throws one that has no listener.
+        socket.onerror = () => {};
+      },
+      () => this.#drop(),
+    );
+  }
+
+  send(text: string): void {
+    this.#socket?.send(text);
+  }
+
+  /** Checks a link that may have died unnoticed, or cuts short the wait to reconnect. */
+  probe(): void {
+    if (this.#retry) this.open();
+    else if (this.status === 'online' && !this.#deadline) {
+      this.#expectLife();
+      this.#ask('PING');
+    }
+  }
+
+  close(reason?: KeywireError): void {
+    if (reason) this.report(reason);
+    this.#drop(undefined, 'closed');
+  }
+
+  /** For failures that belong to no call. */
+  report(error: KeywireError): void {
+    if (this.errors.size > 0) this.errors.emit(error);
+    else console.warn(error);
+  }
+
+  /** The link's own requests have their command's name for an id. */
+  #ask(cmd: string, ...args: string[]): void {
+    this.send(JSON.stringify({ id: cmd, cmd, args }));
+  }
+
+  #expectLife(): void {
+    this.#deadline = setTimeout(() => this.#drop(), this.#settings.timeoutMs);
+  }
+
+  async #withToken(use: (token?: string) => void, onFailure: () => void): Promise<void> {
+    const generation = this.#generation;
+    const { token } = this.#settings;
+    try {
+      const fresh = await (typeof token === 'function' ? token() : token);
+      if (generation === this.#generation) use(fresh);
+    } catch (cause) {
+      if (generation !== this.#generation) return;
+      onFailure();
+      this.report(new KeywireError('NOT_SENT', `Could not sign in: ${cause}`, { cause }));
+    }
+  }
+
+  #signIn(token: string): void {
+    this.#ask('AUTH', token);
+    this.#planRefresh(token);
+  }
+
+  #planRefresh(token: string): void {
+    const delayMs = this.#canRenew && refreshDelayMs(token);
+    if (!delayMs) return;
+    const refresh = (): Promise<void> =>
+      this.#withToken(
+        (fresh) => this.#signIn(fresh as string),
+        () => this.#planRefresh(token),
+      );
+    this.#refresh = setTimeout(refresh, delayMs);
+  }
+
+  #receive(text: string): void {
+    const generation = this.#generation;
+    for (const frame of [JSON.parse(text)].flat() as ServerFrame[]) {
+      if (frame.type !== 'reply' && frame.type !== 'error') this.pushes.emit(toText(frame));
+      else if (typeof frame.id === 'number') this.replies.emit(frame);
+      else this.#answer(frame);
+      if (generation !== this.#generation) return;
+    }
+    if (this.status !== 'online') return;
+    // Silence only leads to a probe, never straight to a drop, so late timers in a hidden tab do no harm.
+    clearTimeout(this.#deadline);
+    clearTimeout(this.#silence);
+    this.#deadline = undefined;
+    this.#silence = setTimeout(() => this.probe(), SILENCE_MS);
+  }
+
+  #answer(frame: ReplyFrame): void {
+    if (frame.type === 'error') {
+      if (frame.id === 'PING') return;
+      const error = new KeywireError(frame.code, frame.message);
+      // An error without an id refuses a whole frame, whose calls would otherwise wait for ever.
+      this.#drop(undefined, frame.code === 'WRONGPASS' && !this.#canRenew ? 'closed' : 'offline');
+      this.report(error);
+    } else if (frame.id === 'HELLO') {
+      const { user, operator, access } = shapeResult('HELLO', [], frame.result) as Identity & { operator: number };
+      this.identity = { user, isOperator: operator === 1, access };
+      this.#failures = 0;
+      this.status = 'online';
+      this.opened.emit();
+      this.statuses.emit(this.status);
+    }
+  }
+
+  get #canRenew(): boolean {
+    return typeof this.#settings.token === 'function';
+  }
+
+  #closedBy(code: number): void {
+    if (code === CloseCode.revoked) this.close(new KeywireError('NOPERM', 'Access was revoked'));
+    else if (code === CloseCode.unauthenticated && !this.#canRenew) {
+      this.close(new KeywireError('NOAUTH', 'The token is missing or expired'));
+    } else this.#drop(code);
+  }
+
+  #drop(closeCode?: number, status: Status = 'offline'): void {
+    const before = this.status;
+    if (before === 'closed') return;
+    for (const timer of [this.#retry, this.#deadline, this.#silence, this.#refresh]) clearTimeout(timer);
+    this.#socket?.close();
+    this.#socket = this.#retry = undefined;
+    this.#generation++;
+    this.status = status;
+    if (status === 'offline') {
+      // Jitter spreads out the clients that one restart sent away together.
+      const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** this.#failures++, this.#settings.maxBackoffMs);
+      this.#retry = setTimeout(() => this.open(), backoffMs * (0.2 + 0.8 * Math.random()));
+    }
+    this.lost.emit(closeCode);
+    if (status !== before) this.statuses.emit(status);
+  }
+}

@@ -1,0 +1,26 @@
+export interface Options {
+  /** A token, or a function that fetches one. A function is asked on every connection, and before expiry. */
+  token?: string | (() => string | Promise<string>);
+  /** The class to connect with, where there is no global one. On Node 20, pass the one from `ws`. */
+  WebSocket?: new (
+    url: string,
+  ) => object;
+  /** Waits for `open()`, which `KeywireProvider` calls. For code that also runs during server rendering. */
+  lazy?: boolean;
+  /** The longest wait for a link, for a sign of life after a probe, and for a `watch()` callback. */
+  timeoutMs?: number;
+  /** The longest pause between two attempts to connect. */
+  maxBackoffMs?: number;
+  /** The gateway's limit of the same name. */
+  maxFrameBytes?: number;
+}
+
+export type Settings = Options & { url: string | URL; timeoutMs: number; maxBackoffMs: number; maxFrameBytes: number };
+
+export const withDefaults = (url: string | URL, options: Options): Settings => ({
+  ...options,
+  url,
+  timeoutMs: options.timeoutMs ?? 10_000,
+  maxBackoffMs: options.maxBackoffMs ?? 15_000,
+  maxFrameBytes: options.maxFrameBytes ?? 2 ** 20,
+});

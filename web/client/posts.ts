@@ -1,0 +1,51 @@
+import { CloseCode } from '../../shared/protocol/codes.ts';
+import type { Calls, Request } from './calls.ts';
+import { isPassing, KeywireError, RETRY_MS } from './errors.ts';
+import type { Link } from './link.ts';
+
+const MAX_WAITING_POSTS = 10_000;
+
+/** `crypto.randomUUID` is missing on pages served without TLS. */
+export const randomKey = (): string => crypto.getRandomValues(new Uint32Array(4)).join('-');
+
+/** The one kind of call that is sent again: under its key, a post is stored once however often it arrives. */
+export class Posts {
+  readonly #link: Link;
+  readonly #calls: Calls;
+  /** Posts to send again, oldest first, each with the way to give it up. */
+  readonly #waiting: [Request, giveUp: () => void][] = [];
+  #retry?: ReturnType<typeof setTimeout>;
+
+  constructor(link: Link, calls: Calls) {
+    this.#link = link;
+    this.#calls = calls;
+    link.opened.on(() => this.#resend());
+    link.statuses.on((status) => {
+      if (status !== 'closed') return;
+      clearTimeout(this.#retry);
+      for (const [, giveUp] of this.#waiting.splice(0)) giveUp();
+    });
+  }
+
+  post(feed: string, data: string, key: string): Promise<string> {
+    return new Promise((resolve, reject) => {
+      let doubt: KeywireError | undefined;
+      const wait = (error: KeywireError): void => {
+        // Once any attempt may have run, giving up must say so.
+        if (error.code === 'UNCERTAIN') doubt = error;
+        const giveUp = (): void => reject(doubt ?? error);
+        const isHopeless = !isPassing(error) || error.closeCode === CloseCode.frameTooLarge;
+        if (isHopeless || this.#link.status === 'closed' || this.#waiting.length >= MAX_WAITING_POSTS) giveUp();
+        else if (this.#waiting.push([request, giveUp]) === 1) this.#retry = setTimeout(() => this.#resend(), RETRY_MS);
+      };
+      const request: Request = ['FEED.POST', [feed, data, 'KEY', key], (id) => resolve(id as string), wait];
+      if (this.#waiting.length > 0) wait(new KeywireError('NOT_SENT', 'Earlier posts were still waiting'));
+      else this.#calls.send(request);
+    });
+  }
+
+  #resend(): void {
+    clearTimeout(this.#retry);
+    if (this.#link.status === 'online') for (const [request] of this.#waiting.splice(0)) this.#calls.send(request);
+  }
+}

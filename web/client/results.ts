@@ -1,0 +1,43 @@
+import { type Shape, shapeFor } from '../../shared/commands/shapes.ts';
+import type { PushFrame, Result } from '../../shared/protocol/frames.ts';
+import { replyShapes } from './command-list.ts';
+import { KeywireError } from './errors.ts';
+
+/** Bytes that are not UTF-8 become U+FFFD, so that what is typed as a string is one, whoever wrote it. */
+const decode = (base64: string): string =>
+  new TextDecoder().decode(Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0)));
+
+export function toText(frame: PushFrame): PushFrame<string> {
+  const fields = frame as Record<string, unknown>;
+  for (const name in fields) {
+    const base64 = (fields[name] as { base64?: string } | null)?.base64;
+    if (base64) fields[name] = decode(base64);
+  }
+  return frame as PushFrame<string>;
+}
+
+/** Turns a RESP2 result into what `ResultOf` promises for the command. */
+export function shapeResult(command: string, args: readonly unknown[], result: Result): unknown {
+  const convert = (value: Result, declared: Shape = 'any'): unknown => {
+    const shape = shapeFor(declared, args);
+    if (value === null) return value;
+    if (typeof value !== 'object') {
+      if (shape === 'flag') return value === 1;
+      return shape === 'score' ? Number(`${value}`.replace('inf', 'Infinity')) : value;
+    }
+    if (!Array.isArray(value))
+      return 'code' in value ? new KeywireError(value.code, value.message) : decode(value.base64);
+
+    const { list, tuple, keyed, map = keyed, pairs = map } = shape as Containers;
+    if (!pairs) return value.map((item, index) => convert(item, list ?? tuple?.[index]));
+    const flat = keyed ? value.flat() : value;
+    const entries: [unknown, unknown][] = [];
+    for (let at = 0; at < flat.length; at += 2) entries.push([convert(flat[at]), convert(flat[at + 1], pairs)]);
+    // `fromEntries` defines its properties, so a field named `__proto__` survives.
+    return map ? Object.fromEntries(entries) : entries;
+  };
+  return convert(result, replyShapes[command]);
+}
+
+/** The containers that `command-list.ts` reduces all others to. */
+type Containers = Partial<Record<'list' | 'keyed' | 'map' | 'pairs', Shape>> & { tuple?: readonly Shape[] };
