@@ -1,0 +1,19 @@
+import type { Entry } from '../client/index.ts';
+import type { StoredPost } from './post.ts';
+
+/** Posts in the order of their ids, each once. No function here changes the one it is given. */
+export type Timeline = readonly StoredPost[];
+
+/** Adds a post in its place. One that is there already keeps its key and its text, which may be newer. */
+export function withPost(posts: Timeline, post: StoredPost): Timeline {
+  const before = posts.findLastIndex(({ id }) => id <= post.id);
+  const known = posts[before];
+  return known?.id === post.id ? posts.with(before, { ...known, at: post.at }) : posts.toSpliced(before + 1, 0, post);
+}
+
+/** An edit or delete of a post that is not loaded changes nothing: its page will come as it is by then. */
+export function withEntry(posts: Timeline, { kind, id, from, at, data }: Entry, key = id): Timeline {
+  if (kind === 'delete' || data === null) return posts.filter((post) => post.id !== id);
+  if (kind === 'edit') return posts.map((post) => (post.id === id ? { ...post, data, editedAt: at } : post));
+  return withPost(posts, { key, id, from, at, data, editedAt: null, status: 'sent' });
+}

@@ -1,0 +1,53 @@
+import { useEffect, useMemo } from 'react';
+import type { Client, Listener, MessageListener } from '../client/index.ts';
+import { useKeywire } from './provider.tsx';
+import { Refresher } from './refresher.ts';
+import { Store, useStore } from './store.ts';
+import { useLatest } from './use-latest.ts';
+
+export interface ChannelOptions extends Listener {
+  /** The name is a glob pattern. */
+  pattern?: boolean;
+}
+
+/** Listens to a channel while the component is mounted and the name is not null. */
+export function useChannel(channel: string | null, onMessage: MessageListener, options: ChannelOptions = {}): void {
+  const client = useKeywire();
+  const latest = useLatest({ ...options, onMessage });
+  const subscribe = options.pattern ? client.psubscribe : client.subscribe;
+  const hasOnError = options.onError !== undefined;
+
+  useEffect(() => {
+    if (channel === null) return undefined;
+    return subscribe(channel, (data, name) => latest.current.onMessage(data, name), {
+      onReady: () => latest.current.onReady?.(),
+      onError: hasOnError ? (error) => latest.current.onError?.(error) : undefined,
+    });
+  }, [subscribe, channel, hasOnError, latest]);
+}
+
+export interface Live<Value> {
+  /** Undefined until the first read. */
+  value?: Value;
+  error?: Error;
+}
+
+/** Stored data that is read again after each message on a channel, and after each break in the link. */
+export function useLive<Value>(channel: string, read: (client: Client) => Promise<Value>): Live<Value> {
+  const client = useKeywire();
+  const latestRead = useLatest(read);
+  const store = useMemo(() => new Store<Live<Value>>({}), [client, channel]);
+
+  useEffect(() => {
+    const onError = (error: Error): void => store.update({ error });
+    const onValue = (value: Value): void => store.update({ value, error: undefined });
+    const refresher = new Refresher(client, () => latestRead.current(client), onValue, onError);
+    const unsubscribe = client.subscribe(channel, refresher.refresh, { onReady: refresher.refresh, onError });
+    return () => {
+      unsubscribe();
+      refresher.stop();
+    };
+  }, [client, channel, store, latestRead]);
+
+  return useStore(store);
+}
