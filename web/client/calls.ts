@@ -84,9 +84,9 @@ export class Calls {
   #place(calls: Call[]): void {
     const { status } = this.#link;
     if (status === 'closed') {
- this.#giveUp(calls);
- return;
-}
+      this.#giveUp(calls);
+      return;
+    }
     const line = status === 'online' ? this.#awaitingFlush : this.#awaitingLink;
     if (line.length === 0) {
       if (status === 'online') queueMicrotask(() => this.#flush());
