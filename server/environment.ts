@@ -5,3 +5,6 @@ export type Logger = Pick<FastifyBaseLogger, 'debug' | 'info' | 'warn' | 'error'
 
 /** Milliseconds since the Unix epoch. */
 export type Clock = () => number;
+
+/** The longest delay that `setTimeout` takes, about 25 days. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;

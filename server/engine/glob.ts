@@ -27,9 +27,8 @@ export class Glob {
   private readonly stepsPerByte: number;
 
   constructor(readonly pattern: Bytes) {
-    if (pattern.length > MAX_PATTERN_BYTES) {
-      throw new ReplyError('LIMIT', `a pattern may be at most ${MAX_PATTERN_BYTES} bytes long`);
-    }
+    const refusal = patternRefusal(pattern);
+    if (refusal) throw refusal;
     const { segments, literals } = parse(pattern);
     const last = segments.length - 1;
     this.literals = literals;
@@ -59,6 +58,11 @@ export class Glob {
     return true;
   }
 }
+
+export const patternRefusal = (pattern: Bytes): ReplyError | undefined =>
+  pattern.length > MAX_PATTERN_BYTES
+    ? new ReplyError('LIMIT', `a pattern may be at most ${MAX_PATTERN_BYTES} bytes long`)
+    : undefined;
 
 /** Makes a pattern that matches only this text. */
 export const escapeGlob = (text: Bytes): Bytes => text.replace(/[\\*?[\]]/g, '\\$&');

@@ -41,3 +41,7 @@ export const arityError = (name: string): ReplyError =>
 export function andThen<T, U>(value: Eventually<T>, next: (value: T) => Eventually<U>): Eventually<U> {
   return value instanceof Promise ? value.then(next) : next(value);
 }
+
+export function all<T>(values: Eventually<T>[]): Eventually<T[]> {
+  return values.some((value) => value instanceof Promise) ? Promise.all(values) : (values as T[]);
+}

@@ -21,8 +21,9 @@ export type ErrorCode =
 export const CloseCode = {
   normal: 1000,
   frameTooLarge: 1009,
+  internalError: 1011,
   restarting: 1012,
-  tooManyConnections: 1013,
+  tryAgainLater: 1013,
   unauthenticated: 4001,
   revoked: 4003,
   slowReader: 4008,

@@ -6,7 +6,7 @@ const exactNumber = z
   .min(-(2 ** 53 - 1))
   .max(2 ** 53 - 1);
 
-const argument = z.union([z.string(), exactNumber, z.strictObject({ base64: z.base64() })]);
+export const argument = z.union([z.string(), exactNumber, z.strictObject({ base64: z.base64() })]);
 
 export const requestId = z.union([exactNumber, z.string(), z.null()]);
 

@@ -1,0 +1,106 @@
+import type { Writable } from 'node:stream';
+import type { Bytes } from '../engine/bytes.ts';
+import type { Push, Subscriber } from './push.ts';
+import type { Run } from './run.ts';
+import { flushAtEndOfTurn } from './turn.ts';
+
+/** With this much unsent, a socket's requests wait until it has read some. */
+const CONGESTED_BYTES = 1024 * 1024;
+
+export interface OutboxOwner {
+  /** False once nothing more may be written. */
+  readonly isOpen: boolean;
+  /** The outbox was congested and no longer is. */
+  relieved(): void;
+  /** More pushes are unsent than the limit allows. */
+  overflowed(): void;
+}
+
+/** Collects a socket's output for one turn of the event loop, and writes it in one system call. */
+export class Outbox implements Subscriber {
+  /** Set by every write, for the heartbeat to read and clear. */
+  hasWritten = false;
+  /** This socket's own frames, and the pushes that came before them. */
+  private text = '';
+  private run: Run;
+  private isScheduled = false;
+  private unsentPushBytes = 0;
+  private pushBytesInText = 0;
+  private awaitsDrain = false;
+
+  constructor(
+    private readonly socket: Writable,
+    private emptyRun: Run,
+    private readonly maxQueuedBytes: number,
+    private readonly owner: OutboxOwner,
+  ) {
+    this.run = emptyRun;
+  }
+
+  get isCongested(): boolean {
+    return this.text.length + this.run.text.length + this.socket.writableLength > CONGESTED_BYTES && this.owner.isOpen;
+  }
+
+  write(frame: Bytes): void {
+    if (this.run !== this.emptyRun) this.foldRun();
+    this.text += frame;
+    if (!this.isScheduled) this.schedule();
+  }
+
+  push(frame: Push): void {
+    this.run = this.run.with(frame);
+    if (!this.isScheduled) this.schedule();
+  }
+
+  /** Spells later pushes in another format. */
+  switchTo(emptyRun: Run): void {
+    this.foldRun();
+    this.run = this.emptyRun = emptyRun;
+  }
+
+  flush(): void {
+    const { socket, text, run } = this;
+    const wasCongested = this.isCongested;
+    const pushBytes = this.pushBytesInText + run.text.length;
+    this.text = '';
+    this.run = this.emptyRun;
+    this.pushBytesInText = 0;
+    this.isScheduled = false;
+    if (!this.owner.isOpen || text.length + run.text.length === 0) return;
+
+    // Only pushes count towards the limit, since one large reply does not make a reader slow.
+    const backlog = Math.min(this.unsentPushBytes, socket.writableLength);
+    this.unsentPushBytes = backlog + pushBytes;
+    if (backlog > this.maxQueuedBytes) {
+      this.owner.overflowed();
+      return;
+    }
+    this.hasWritten = true;
+    if (text === '') socket.write(run.buffer);
+    else socket.write(run.format.seal(text + run.text), 'latin1');
+    if (wasCongested) this.reportRelief();
+  }
+
+  private foldRun(): void {
+    this.text += this.run.text;
+    this.pushBytesInText += this.run.text.length;
+    this.run = this.emptyRun;
+  }
+
+  private schedule(): void {
+    this.isScheduled = true;
+    flushAtEndOfTurn(this);
+  }
+
+  private reportRelief(): void {
+    if (!this.isCongested) {
+      this.owner.relieved();
+    } else if (!this.awaitsDrain) {
+      this.awaitsDrain = true;
+      this.socket.once('drain', () => {
+        this.awaitsDrain = false;
+        this.owner.relieved();
+      });
+    }
+  }
+}

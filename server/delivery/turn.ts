@@ -1,0 +1,21 @@
+interface Flushable {
+  flush(): void;
+}
+
+let waiting: Flushable[] = [];
+let turn = 0;
+
+/** Rises each time the collected output is written. */
+export const currentTurn = (): number => turn;
+
+/** Flushes once every socket that is readable in this turn of the event loop has been read. */
+export function flushAtEndOfTurn(item: Flushable): void {
+  if (waiting.push(item) === 1) setImmediate(endTurn);
+}
+
+function endTurn(): void {
+  const due = waiting;
+  waiting = [];
+  turn++;
+  for (const item of due) item.flush();
+}
