@@ -1,0 +1,86 @@
+import { type NameUse, namesAt, type Permission, permissions } from '../../shared/commands/row.ts';
+import { holds } from '../../shared/commands/shapes.ts';
+import type { Bytes } from '../engine/bytes.ts';
+import { type CommandCall, RESERVED_PREFIX, type Session } from '../engine/engine.ts';
+import { andThen, type Eventually, ReplyError } from '../engine/reply.ts';
+import { uncheckable } from './access.ts';
+import type { Identity } from './identity.ts';
+import { Memberships } from './memberships.ts';
+import type { Need, Rules } from './rules.ts';
+
+/** A need that the user meets only as a member of one of these sets. */
+interface Doubt {
+  readonly need: Need;
+  readonly sets: readonly Bytes[];
+}
+
+/** One decision on what a caller who is not an operator asks for. */
+export class Check {
+  private denial: ReplyError | undefined;
+  private doubts: Doubt[] | undefined;
+
+  constructor(
+    private readonly rules: Rules,
+    private readonly identity: Identity,
+  ) {}
+
+  /** Takes in every name of a call, from the positions in its table row. */
+  call({ command: { access, name }, args }: CommandCall): this {
+    if (access === 'anyone') return this;
+    if (!this.identity.claims && !this.rules.admitAnonymous) {
+      this.denial ??= new ReplyError('NOAUTH', 'Authentication required.');
+    } else if (access === 'operator') {
+      this.deny(`only an operator may run '${name.toLowerCase()}'`);
+    } else if (access !== 'user') {
+      for (const use of access) this.use(use, args);
+    }
+    return this;
+  }
+
+  need(need: Need, alternative?: Permission): this {
+    if (this.denial) return this;
+    const verdict = this.rules.judge(this.identity, need);
+    if (verdict === true) return this;
+    const other = alternative ? this.rules.judge(this.identity, { ...need, permission: alternative }) : [];
+    if (other === true) return this;
+    const sets = [...verdict, ...other];
+    this.doubts ??= [];
+    if (sets.length > 0) this.doubts.push({ need, sets });
+    else this.deny(missing(need));
+    return this;
+  }
+
+  /** Memberships are read afresh, and through the caller's own session, so that its earlier writes count. */
+  decide(session: Session): Eventually<ReplyError | undefined> {
+    const { doubts } = this;
+    if (this.denial || !doubts) return this.denial;
+    const user = this.identity.user as Bytes;
+    const memberships = new Memberships();
+    for (const { sets } of doubts) memberships.want(sets, user);
+    return andThen(memberships.ask(session), (failure) => {
+      if (failure) return uncheckable();
+      const unmet = doubts.find(({ sets }) => !memberships.holds(sets, user));
+      if (unmet) this.deny(missing(unmet.need));
+      return this.denial;
+    });
+  }
+
+  private use({ at, needs, or, when, patterns }: NameUse, args: Bytes[]): void {
+    if (when && !holds(when, args)) return;
+    for (const name of namesAt(at, args)) {
+      if (name.startsWith(RESERVED_PREFIX)) this.deny(`names that start with '${RESERVED_PREFIX}' are reserved`);
+      for (const permission of needs) this.need({ permission, name, isPattern: patterns }, or);
+    }
+  }
+
+  private deny(reason: Bytes): void {
+    this.denial ??= this.identity.claims
+      ? new ReplyError('NOPERM', reason)
+      : new ReplyError('NOAUTH', `Authentication required: ${reason}`);
+  }
+}
+
+function missing({ permission, name, isPattern }: Need): Bytes {
+  const [kinds] = Object.entries<readonly Permission[]>(permissions).find(([, all]) => all.includes(permission)) ?? [];
+  return `missing the '${permission}' permission on ${isPattern ? 'pattern' : kinds?.slice(0, -1)} '${name.slice(0, 128)}'`;
+}

@@ -1,0 +1,149 @@
+import { CloseCode } from '../../shared/protocol/codes.ts';
+import type { CommandCall, Session } from '../engine/engine.ts';
+import { andThen, type Eventually, ReplyError } from '../engine/reply.ts';
+import { MAX_TIMER_MS } from '../environment.ts';
+import type { Access, SignedIn } from './access.ts';
+import { type Account, networkOf } from './accounts.ts';
+import { Check } from './check.ts';
+import { type Grant, Grants } from './grants.ts';
+import { Identity } from './identity.ts';
+import { Pace, type Rates } from './pace.ts';
+import type { Need } from './rules.ts';
+
+/** Enough to sign in, and little more. */
+const STRANGER_RATES: Rates = { commandsPerSecond: 200, bytesPerSecond: 64 * 1024 };
+const STRANGER_FRAME_BYTES = 16 * 1024;
+
+export interface Guarded {
+  readonly session: Session;
+  close(code: CloseCode, reason: string): void;
+}
+
+/** One connection's access: who it is, what it may do, how fast, and until when. */
+export class Guard implements SignedIn {
+  identity = Identity.operator;
+  pace = new Pace();
+  private userAccount: Account<SignedIn> | undefined;
+  private addressAccount: Account<unknown> | undefined;
+  private grants: Grants | undefined;
+  private deadline: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly access: Access,
+    private readonly connection: Guarded,
+    private readonly address: string,
+  ) {}
+
+  /** Not signed in, where no rule has any use for that. */
+  private get isStranger(): boolean {
+    return this.identity === Identity.anonymous && !this.access.rules.admitAnonymous;
+  }
+
+  get maxFrameBytes(): number {
+    return this.isStranger ? STRANGER_FRAME_BYTES : this.access.limits.maxFrameBytes;
+  }
+
+  /** What this connection's share of the engine is counted under. */
+  get shareKey(): unknown {
+    return this.userAccount ?? this.addressAccount ?? this;
+  }
+
+  /** Starts as this identity. Returns the refusal when it has too many connections. */
+  enter(identity = this.access.isSecured ? Identity.anonymous : Identity.operator): ReplyError | undefined {
+    this.identity = Identity.anonymous;
+    if (!identity.isOperator) {
+      this.addressAccount = this.access.addresses.join(networkOf(this.address), this);
+      if (!this.addressAccount) return tooMany('address', this.access.limits.maxConnectionsPerAddress);
+    }
+    return this.become(identity);
+  }
+
+  /** Signs out. Someone who never signed in keeps their deadline and their debt. */
+  reset(): ReplyError | undefined {
+    if (this.identity === Identity.anonymous) return undefined;
+    this.leave();
+    return this.enter();
+  }
+
+  /** Signs in or refreshes, and answers once the grants have been checked against the new identity. */
+  signIn(identity: Identity): Eventually<ReplyError | undefined> {
+    const { user, isOperator } = this.identity;
+    const isSame = user === identity.user && isOperator === identity.isOperator;
+    if (this.access.isSecured && this.identity !== Identity.anonymous && !isSame) {
+      return new ReplyError('WRONGPASS', 'this connection is signed in as someone else; open another, or RESET it');
+    }
+    const refusal = this.become(identity);
+    if (refusal || !this.grants) return refusal;
+    this.grants.reassign(identity);
+    return this.access.confirm([this.grants]).then(() => undefined);
+  }
+
+  check(call: CommandCall): Eventually<ReplyError | undefined> {
+    return this.identity.isOperator ? undefined : this.newCheck().call(call).decide(this.connection.session);
+  }
+
+  checkAll(calls: readonly CommandCall[]): Eventually<ReplyError | undefined> {
+    if (this.identity.isOperator) return undefined;
+    return calls.reduce((check, call) => check.call(call), this.newCheck()).decide(this.connection.session);
+  }
+
+  /** For a permission that changes what a command does. False too when it cannot be checked. */
+  allows(need: Need): Eventually<boolean> {
+    return this.identity.isOperator || andThen(this.newCheck().need(need).decide(this.connection.session), (no) => !no);
+  }
+
+  /** Keeps checking access that was just allowed, until `release`. */
+  hold(grant: Grant): void {
+    if (this.identity.isOperator) return;
+    this.grants ??= new Grants(this.access.rules, this.access.conditionalGrants, this.identity);
+    this.grants.add(grant);
+  }
+
+  release(grant: Grant): void {
+    this.grants?.delete(grant);
+  }
+
+  revoke(): void {
+    this.connection.close(CloseCode.revoked, 'access revoked');
+  }
+
+  leave(): void {
+    clearTimeout(this.deadline);
+    this.userAccount?.members.delete(this);
+    this.addressAccount?.members.delete(this);
+    this.userAccount = this.addressAccount = this.grants = undefined;
+  }
+
+  private newCheck(): Check {
+    return new Check(this.access.rules, this.identity);
+  }
+
+  private become(identity: Identity): ReplyError | undefined {
+    const { users, limits, clock } = this.access;
+    if (identity.isOperator) {
+      this.leave();
+    } else if (identity.user !== null) {
+      this.userAccount ??= users.join(identity.user, this);
+      if (!this.userAccount) return tooMany('user', limits.maxConnectionsPerUser);
+    }
+    this.identity = identity;
+    this.pace = this.isStranger
+      ? new Pace(STRANGER_RATES)
+      : ((this.userAccount ?? this.addressAccount)?.pace ?? new Pace());
+    clearTimeout(this.deadline);
+    if (this.isStranger) this.closeAt(clock() + limits.authTimeoutMs, 'send AUTH first');
+    else if (identity.claims?.exp !== undefined) this.closeAt(identity.claims.exp * 1000, 'token expired');
+    return undefined;
+  }
+
+  private closeAt(time: number, reason: string): void {
+    const delayMs = time - this.access.clock();
+    this.deadline =
+      delayMs > MAX_TIMER_MS
+        ? setTimeout(() => this.closeAt(time, reason), MAX_TIMER_MS)
+        : setTimeout(() => this.connection.close(CloseCode.unauthenticated, reason), Math.max(0, delayMs));
+  }
+}
+
+const tooMany = (owner: string, limit: number): ReplyError =>
+  new ReplyError('LIMIT', `this ${owner} already has ${limit} connections`);
