@@ -1,0 +1,50 @@
+import type { CloseCode } from '../../shared/protocol/codes.ts';
+import type { RequestId } from '../../shared/protocol/frames.ts';
+import type { Subscriber } from '../delivery/push.ts';
+import type { Bytes } from '../engine/bytes.ts';
+import type { Command } from '../engine/command.ts';
+import type { CommandCall } from '../engine/engine.ts';
+import type { Reply, ReplyError } from '../engine/reply.ts';
+
+export type Protocol = 2 | 3;
+
+/** One thing that a client asked for. */
+export class Request {
+  /** Set once the name is looked up. */
+  command: Command | undefined = undefined;
+  /** For `EXEC`, what it ran. */
+  queued: readonly CommandCall[] | undefined = undefined;
+
+  constructor(
+    readonly id: RequestId,
+    readonly name: Bytes,
+    readonly args: Bytes[],
+    /** Its size on the wire. */
+    readonly bytes: number,
+    /** Why it is not a valid request. It still gets its answer in turn. */
+    readonly flaw?: ReplyError,
+  ) {}
+}
+
+/** A request whose name and arity are known to be good. */
+export type KnownRequest = Request & CommandCall;
+
+/** What a transport gives a connection: requests in, replies and pushes out, and no sign of a socket. */
+export interface Client {
+  readonly address: string;
+  /** The version to start in. Version 2 has Redis's classic subscribed mode. */
+  readonly defaultProtocol: Protocol;
+  /** Absent where nothing can be pushed, as over HTTP. */
+  readonly pushes: Subscriber | undefined;
+  /** Whether it can be sent the pushes that Redis does not have, such as feed entries. */
+  readonly takesFeeds: boolean;
+  /** While true, no request is started. The transport calls `Connection.resume` when it ends. */
+  readonly isCongested: boolean;
+  /** The connection asks only when it is ready to run one, so a flood waits undecoded. */
+  nextRequest(): Request | undefined;
+  /** Returns the reply's size on the wire. */
+  reply(request: Request, reply: Reply): number;
+  useProtocol?(protocol: Protocol): void;
+  /** Sends what is pending, then hangs up. */
+  close(code: CloseCode, reason: string): void;
+}

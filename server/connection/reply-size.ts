@@ -1,0 +1,34 @@
+import type { CommandCall } from '../engine/engine.ts';
+import { type Reply, ReplyError } from '../engine/reply.ts';
+import type { Request } from './client.ts';
+import type { Connection } from './connection.ts';
+
+/** Half of the longest string that V8 can build. */
+const MAX_OPERATOR_REPLY_BYTES = 256 * 1024 * 1024;
+const ITEM_OVERHEAD_BYTES = 8;
+
+/**
+ * Replaces a reply that is too large to encode with an error, since a small request can name one
+ * large value many times. What a write returns is always sent, or what it took out would be lost.
+ */
+export function limitReply({ guard, services }: Connection, request: Request, replies: Reply[]): Reply {
+  const limit = guard.identity.isOperator ? MAX_OPERATOR_REPLY_BYTES : services.limits.maxReplyBytes;
+  let room = limit;
+  const fit = (reply: Reply, call: Partial<CommandCall>): Reply => {
+    const size = sizeOf(reply);
+    if (size > Math.max(room, 1024) && !call.command?.writes) {
+      return new ReplyError('LIMIT', `the reply is over ${limit} bytes; ask for less at a time`);
+    }
+    room -= size;
+    return reply;
+  };
+  const { queued } = request;
+  return queued ? replies.map((reply, index) => fit(reply, queued[index])) : fit(replies, request);
+}
+
+function sizeOf(reply: Reply): number {
+  if (typeof reply === 'string') return ITEM_OVERHEAD_BYTES + reply.length;
+  let size = ITEM_OVERHEAD_BYTES;
+  if (Array.isArray(reply)) for (const item of reply) size += sizeOf(item);
+  return size;
+}

@@ -1,0 +1,46 @@
+import type { Access } from '../access/access.ts';
+import type { Limits } from '../config/limits.ts';
+import type { Hub } from '../delivery/hub.ts';
+import type { Bytes } from '../engine/bytes.ts';
+import type { Engine } from '../engine/engine.ts';
+import type { ReplyError } from '../engine/reply.ts';
+import type { Clock, Logger } from '../environment.ts';
+import type { Feeds } from '../feeds/feeds.ts';
+import type { Connection } from './connection.ts';
+
+/** What all the connections of a gateway share. */
+export interface Services {
+  readonly engine: Engine;
+  readonly hub: Hub;
+  readonly access: Access;
+  readonly feeds: Feeds;
+  /** The source of each script that `FCALL` may run. */
+  readonly scripts: ReadonlyMap<Bytes, Bytes>;
+  readonly limits: Limits;
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly connections: Set<Connection>;
+  readonly counts: Counts;
+  readonly isStopping: () => boolean;
+  /** Redis's names for how this gateway stores data, for `CONFIG GET`. */
+  readonly settings: { readonly [name: string]: string };
+}
+
+/** Totals since the start. */
+export class Counts {
+  connections = 0;
+  commands = 0;
+  /** How often a caller was paused for passing its rate. */
+  pauses = 0;
+  readonly errorsByCode = new Map<string, number>();
+  readonly closesByCode = new Map<string, number>();
+}
+
+export function tally(counts: Map<string, number>, label: string): void {
+  counts.set(label, (counts.get(label) ?? 0) + 1);
+}
+
+/** Scripts can invent codes, so there is a cap on how many get a count of their own. */
+export function countError({ errorsByCode }: Counts, { code }: ReplyError): void {
+  tally(errorsByCode, errorsByCode.size < 32 || errorsByCode.has(code) ? code : 'other');
+}

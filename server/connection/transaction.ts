@@ -1,0 +1,48 @@
+import type { Limits } from '../config/limits.ts';
+import type { Bytes } from '../engine/bytes.ts';
+import { type Reply, ReplyError, Status } from '../engine/reply.ts';
+import type { KnownRequest } from './client.ts';
+
+const QUEUED = new Status('QUEUED');
+
+/** What a connection has watched and queued. */
+export class Transaction {
+  /** Exists from `MULTI` on. */
+  queue: KnownRequest[] | undefined;
+  /** Something was refused along the way, so `EXEC` must run nothing. */
+  isDoomed = false;
+  private readonly watched = new Set<Bytes>();
+  private queuedBytes = 0;
+
+  constructor(private readonly limits: Limits) {}
+
+  get isWatching(): boolean {
+    return this.watched.size > 0;
+  }
+
+  /** Returns the refusal when that makes too many. */
+  watch(keys: readonly Bytes[]): ReplyError | undefined {
+    const added = new Set(keys.filter((key) => !this.watched.has(key)));
+    if (this.watched.size + added.size > this.limits.maxWatchedKeys) {
+      return this.refuse(`a connection may watch at most ${this.limits.maxWatchedKeys} keys`);
+    }
+    for (const key of added) this.watched.add(key);
+    return undefined;
+  }
+
+  add(request: KnownRequest, queue: KnownRequest[]): Reply {
+    const { maxQueuedCommands, maxTransactionBytes } = this.limits;
+    this.queuedBytes += request.bytes;
+    if (queue.length >= maxQueuedCommands)
+      return this.refuse(`a transaction may hold at most ${maxQueuedCommands} commands`);
+    if (this.queuedBytes > maxTransactionBytes)
+      return this.refuse(`a transaction may hold at most ${maxTransactionBytes} bytes`);
+    queue.push(request);
+    return QUEUED;
+  }
+
+  private refuse(message: string): ReplyError {
+    this.isDoomed = true;
+    return new ReplyError('LIMIT', message);
+  }
+}
