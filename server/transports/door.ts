@@ -1,0 +1,74 @@
+import type { FastifyRequest } from 'fastify';
+import type { Access } from '../access/access.ts';
+import { type Claims, Identity, isUsableText } from '../access/identity.ts';
+import { isLoopback } from '../access/loopback.ts';
+import { ReplyError } from '../engine/reply.ts';
+
+/** Says who made a request, from the app's own login. Returns nothing for someone who is not signed in. */
+export type Authenticate = (request: FastifyRequest) => Claims | null | undefined | Promise<Claims | null | undefined>;
+
+const FORWARDING_HEADER = /^(forwarded|via|x-forwarded-.*|x-real-ip|.*-(client|connecting)-ip)$/;
+
+export const httpError = (statusCode: number, message: string): Error =>
+  Object.assign(new Error(message), { statusCode });
+
+const parseUrl = (url: string): URL | undefined => (URL.canParse(url) ? new URL(url) : undefined);
+
+/** The checks that an HTTP request passes before it becomes a connection. */
+export class Door {
+  constructor(
+    private readonly access: Access,
+    private readonly origins: readonly string[],
+    private readonly authenticate: Authenticate | undefined,
+  ) {}
+
+  /** In local mode everyone is an operator, so nothing may come from, or on behalf of, another machine. */
+  requireLocal({ socket, headers }: FastifyRequest): void {
+    const isLocalUrl = (url: string): boolean => isLoopback(parseUrl(url)?.hostname ?? '');
+    const refuse = (reason: string): never => {
+      throw httpError(403, `Keywire is in local mode, and ${reason}. Set KEYWIRE_SECRET to serve others.`);
+    };
+    if (!isLoopback(socket.remoteAddress ?? '')) refuse('this request comes from another machine');
+    if (!isLocalUrl(`http://${headers.host}`)) refuse('the Host header is not a loopback address');
+    if (headers.origin !== undefined && !isLocalUrl(headers.origin)) refuse('the Origin is not a loopback address');
+    if (Object.keys(headers).some((name) => FORWARDING_HEADER.test(name))) refuse('this request came through a proxy');
+  }
+
+  /** In local mode `requireLocal` has let in only pages of this machine, such as a dev server's. */
+  requireKnownOrigin(request: FastifyRequest): void {
+    const { origin } = request.headers;
+    if (!this.access.isSecured || isOwnOrigin(request) || this.origins.includes(origin as string)) return;
+    request.log.warn({ origin }, 'refused a page whose origin is not in "origins"');
+    throw httpError(403, 'this Origin is not listed in "origins"');
+  }
+
+  requireOwnOrigin(request: FastifyRequest): void {
+    if (!isOwnOrigin(request)) throw httpError(403, 'a page on another origin may not use the HTTP API');
+  }
+
+  async callerByHook(request: FastifyRequest): Promise<Identity | ReplyError | undefined> {
+    try {
+      const claims = await this.authenticate?.(request);
+      if (!claims) return undefined;
+      if (!isUsableText(claims.sub)) throw new TypeError('it must return claims whose "sub" is a non-empty string');
+      // The app has vouched for the user just now, so an earlier revocation does not hold against this.
+      return await this.access.vet(Identity.user({ iat: this.access.clock() / 1000, ...claims }));
+    } catch (error) {
+      request.log.error({ err: error }, 'the authenticate hook failed');
+      return new ReplyError('UNAVAILABLE', 'the sign-in could not be checked');
+    }
+  }
+
+  /** Who a request is from: by its bearer token, or else by the hook. */
+  async caller(request: FastifyRequest): Promise<Identity | ReplyError | undefined> {
+    const [, token] = /^Bearer +(.+)$/i.exec(request.headers.authorization ?? '') ?? [];
+    return token === undefined ? this.callerByHook(request) : this.access.identify(token);
+  }
+}
+
+/** Only browsers send an Origin. Behind a proxy that ends TLS, our own scheme may be unknown. */
+function isOwnOrigin({ headers: { origin }, host, protocol }: FastifyRequest): boolean {
+  if (origin === undefined) return true;
+  const schemes = protocol === 'https' ? ['https'] : ['https', 'http'];
+  return schemes.some((scheme) => parseUrl(`${scheme}://${host}`)?.origin === origin);
+}

@@ -1,0 +1,65 @@
+import { CloseCode } from '../../shared/protocol/codes.ts';
+import type { Identity } from '../access/identity.ts';
+import type { Client, Request } from '../connection/client.ts';
+import { Connection } from '../connection/connection.ts';
+import type { Services } from '../connection/services.ts';
+import { type Reply, ReplyError } from '../engine/reply.ts';
+
+export interface ExchangeOptions {
+  readonly address: string;
+  readonly identity: Identity | undefined;
+  nextRequest(): Request | undefined;
+  /** Returns the reply's size on the wire. */
+  reply(request: Request, reply: Reply): number;
+}
+
+/** A connection that lasts for one list of requests, as over HTTP or from the embedding app. */
+export class Exchange implements Client {
+  readonly defaultProtocol = 3;
+  readonly pushes = undefined;
+  readonly takesFeeds = false;
+  readonly isCongested = false;
+  readonly address: string;
+  readonly connection: Connection;
+  /** Resolves with why it was cut short, if it was. */
+  readonly finished: Promise<ReplyError | undefined>;
+  private finish!: (failure?: ReplyError) => void;
+  private isExhausted = false;
+
+  constructor(
+    services: Services,
+    private readonly options: ExchangeOptions,
+  ) {
+    this.address = options.address;
+    this.finished = new Promise((resolve) => {
+      this.finish = resolve;
+    });
+    this.connection = new Connection(services, this);
+    const refusal = this.connection.open(options.identity);
+    if (refusal) this.cancel(refusal);
+    else this.connection.resume();
+  }
+
+  nextRequest(): Request | undefined {
+    const request = this.options.nextRequest();
+    if (!request) {
+      this.isExhausted = true;
+      this.connection.quit();
+    }
+    return request;
+  }
+
+  reply(request: Request, reply: Reply): number {
+    return this.options.reply(request, reply);
+  }
+
+  cancel(failure: ReplyError): void {
+    this.finish(failure);
+    this.connection.close(CloseCode.normal, '');
+  }
+
+  close(_code: CloseCode, reason: string): void {
+    const isComplete = this.isExhausted && this.connection.responses.pending === 0;
+    this.finish(isComplete ? undefined : new ReplyError('UNCERTAIN', `the request was cut short: ${reason || 'QUIT'}`));
+  }
+}

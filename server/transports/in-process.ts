@@ -1,0 +1,60 @@
+import type { Result } from '../../shared/protocol/frames.ts';
+import { Identity } from '../access/identity.ts';
+import { Request } from '../connection/client.ts';
+import type { Services } from '../connection/services.ts';
+import { type Bytes, toBytes, toText } from '../engine/bytes.ts';
+import { type Reply, ReplyError } from '../engine/reply.ts';
+import { Exchange } from './exchange.ts';
+import { protocolError } from './json/decode.ts';
+import { encodeResult } from './json/encode.ts';
+
+export type CommandArgument = string | number | bigint | Uint8Array;
+
+/** What the embedding app can do, as an operator. A failure rejects with an error that has a `code`. */
+export interface Keywire {
+  /** Runs one command, and resolves with what a WebSocket would get as its `result`. */
+  command(name: string, ...args: CommandArgument[]): Promise<Result>;
+  /** Runs commands as one transaction, and resolves with what `EXEC` returns. */
+  transact(...commands: [name: string, ...args: CommandArgument[]][]): Promise<Result[]>;
+  /** Resolves with the number of receivers. */
+  publish(channel: string, message: string | Uint8Array): Promise<number>;
+}
+
+export function inProcess(services: Services): Keywire {
+  async function run(commands: CommandArgument[][]): Promise<Result> {
+    const requests = commands.map(toRequest).values();
+    const replies: Reply[] = [];
+    const exchange = new Exchange(services, {
+      address: 'in-process',
+      identity: Identity.operator,
+      nextRequest: () => requests.next().value,
+      reply: (_request, reply) => replies.push(reply),
+    });
+    const failure = (await exchange.finished) ?? replies.find((reply) => reply instanceof ReplyError);
+    if (failure) throw new ReplyError(failure.code, toText(failure.message));
+    return JSON.parse(toText(encodeResult(replies[replies.length - 1])));
+  }
+  return {
+    command: (...command) => run([command]),
+    transact: (...commands) => run([['MULTI'], ...commands, ['EXEC']]) as Promise<Result[]>,
+    publish: (channel, message) => run([['PUBLISH', channel, message]]) as Promise<number>,
+  };
+}
+
+function toRequest(command: CommandArgument[]): Request {
+  const [name = '', ...args] = command.map(toArgument);
+  return new Request(
+    null,
+    name,
+    args,
+    args.reduce((bytes, { length }) => bytes + length, 0),
+  );
+}
+
+function toArgument(value: CommandArgument, index: number): Bytes {
+  if ((typeof value === 'string' && value.isWellFormed()) || value instanceof Uint8Array) return toBytes(value);
+  const isExact =
+    typeof value === 'bigint' || (typeof value === 'number' && Math.abs(value) <= Number.MAX_SAFE_INTEGER);
+  if (isExact) return String(value);
+  throw protocolError(`argument ${index} must be a well-formed string, a number up to 2^53, a bigint or a Uint8Array`);
+}

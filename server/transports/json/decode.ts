@@ -1,0 +1,93 @@
+import { z } from 'zod';
+import type { RequestId } from '../../../shared/protocol/frames.ts';
+import { type Argument, arrayRequest, objectRequest, requestId } from '../../../shared/protocol/requests.ts';
+import { Request } from '../../connection/client.ts';
+import { type Bytes, toBytes, toText } from '../../engine/bytes.ts';
+import { ReplyError } from '../../engine/reply.ts';
+import { explain } from './explain.ts';
+import { isTooDeep, MAX_DEPTH } from './nesting.ts';
+
+const objectForm = z.compile(objectRequest);
+const arrayForm = z.compile(arrayRequest);
+
+/** The requests in one JSON text, each checked only when its turn comes. */
+export class JsonRequests {
+  private items: unknown[] = [];
+  private next = 0;
+  private readonly bytes: number;
+  /** Its strings are already byte strings. */
+  private readonly isBytes: boolean;
+  /** Why the text as a whole is refused. */
+  flaw: ReplyError | undefined;
+  value: unknown;
+
+  /** `text` is valid UTF-8, read one character per byte. */
+  constructor(text: Bytes) {
+    this.bytes = text.length;
+    // Parsing the bytes as they are yields byte strings at no cost. Only a \u escape would break that.
+    this.isBytes = !text.includes('\\u');
+    try {
+      if (isTooDeep(text)) this.flaw = protocolError(`the JSON is nested more than ${MAX_DEPTH} levels deep`);
+      else this.value = JSON.parse(this.isBytes ? text : toText(text));
+    } catch {
+      this.flaw = protocolError('this is not valid JSON; send {"id":1,"cmd":"GET","args":["key"]} or ["GET","key"]');
+    }
+  }
+
+  /** Says which values are the requests. */
+  select(items: unknown[], maxRequests: number): this {
+    if (items.length > maxRequests)
+      this.flaw = new ReplyError('LIMIT', `a batch may hold at most ${maxRequests} requests`);
+    this.items = this.flaw ? [undefined] : items;
+    return this;
+  }
+
+  take(): Request | undefined {
+    if (this.next === this.items.length) return undefined;
+    const item = this.items[this.next++];
+    if (this.flaw) return new Request(null, '', [], this.bytes, this.flaw);
+    const request = this.decode(item);
+    if (request) return request;
+    const { id, cmd } = Object(Array.isArray(item) ? { cmd: item[0] } : item);
+    const flaw = protocolError(this.toBytes(explain(item)));
+    const bytes = this.bytes / this.items.length;
+    return new Request(this.id(requestId.safeParse(id).data), typeof cmd === 'string' ? cmd : '', [], bytes, flaw);
+  }
+
+  private decode(item: unknown): Request | undefined {
+    if (Array.isArray(item)) {
+      const { data } = arrayForm.safeParse(item);
+      return data && this.request(null, data[0], data.slice(1));
+    }
+    const { data } = objectForm.safeParse(item);
+    return data && this.request(data.id, data.cmd, data.args ?? []);
+  }
+
+  private request(id: RequestId | undefined, name: string, values: Argument[]): Request | undefined {
+    if (!this.isBytes && values.some((value) => typeof value === 'string' && !value.isWellFormed())) return undefined;
+    const args: Bytes[] = [];
+    let bytes = name.length + (typeof id === 'string' ? id.length : 0);
+    for (const value of values) {
+      const arg =
+        typeof value === 'string'
+          ? this.toBytes(value)
+          : typeof value === 'number'
+            ? String(value)
+            : atob(value.base64);
+      bytes += arg.length + 3;
+      args.push(arg);
+    }
+    // Padding costs time to parse, so it is charged too.
+    return new Request(this.id(id), this.toBytes(name), args, Math.max(bytes, this.bytes / this.items.length));
+  }
+
+  private id(id: RequestId | undefined): RequestId {
+    return typeof id === 'string' ? this.toBytes(id) : (id ?? null);
+  }
+
+  private toBytes(text: string): Bytes {
+    return this.isBytes ? text : toBytes(text);
+  }
+}
+
+export const protocolError = (message: Bytes): ReplyError => new ReplyError('PROTOCOL', message);

@@ -1,0 +1,32 @@
+/** A valid batch is four levels deep. The margin lets a near miss get a precise error. */
+export const MAX_DEPTH = 32;
+
+/** A shorter text parses quickly however it is nested. */
+const MIN_SCANNED_LENGTH = 4096;
+
+const QUOTE = 0x22;
+const BACKSLASH = 0x5c;
+
+/** Looks before parsing, since building a million nested arrays would hold up every other client. */
+export function isTooDeep(json: string): boolean {
+  if (json.length < MIN_SCANNED_LENGTH) return false;
+  let depth = 0;
+  for (let at = 0; at < json.length; at++) {
+    const code = json.charCodeAt(at);
+    // Setting this bit turns square brackets into curly ones.
+    const bracket = code | 0x20;
+    if (code === QUOTE) at = closingQuote(json, at);
+    else if (bracket === 0x7d) depth--;
+    else if (bracket === 0x7b && ++depth > MAX_DEPTH) return true;
+  }
+  return false;
+}
+
+function closingQuote(json: string, opening: number): number {
+  for (let at = json.indexOf('"', opening + 1); at >= 0; at = json.indexOf('"', at + 1)) {
+    let backslashes = 0;
+    while (json.charCodeAt(at - 1 - backslashes) === BACKSLASH) backslashes++;
+    if (backslashes % 2 === 0) return at;
+  }
+  return json.length;
+}

@@ -1,0 +1,88 @@
+import { type Shape, shapeFor } from '../../../shared/commands/shapes.ts';
+import type { Protocol, Request } from '../../connection/client.ts';
+import type { Push } from '../../delivery/push.ts';
+import type { Bytes } from '../../engine/bytes.ts';
+import type { CommandCall } from '../../engine/engine.ts';
+import { type Reply, ReplyError, Status } from '../../engine/reply.ts';
+
+/** A line must stay one line, whatever a client's text put in it. */
+const line = (type: string, text: Bytes): Bytes => `${type}${text.replace(/[\r\n]/g, ' ')}\r\n`;
+
+const aggregate = (type: string, count: number, items: Bytes[]): Bytes => `${type}${count}\r\n${items.join('')}`;
+
+export function encodeReply({ command, args, queued }: Request, reply: Reply, protocol: Protocol): Bytes {
+  // The pushes have said it all.
+  if (command?.reply === 'subscriptions' && !(reply instanceof ReplyError)) return '';
+  if (!queued || !Array.isArray(reply)) return encode(reply, command?.reply ?? 'any', args, protocol);
+  const encodeQueued = (call: CommandCall, index: number): Bytes =>
+    encode(reply[index], call.command.reply, call.args, protocol);
+  return aggregate('*', reply.length, queued.map(encodeQueued));
+}
+
+/** Redis's own pushes keep its form. Keywire's are the type, then a map of the fields, and need RESP3. */
+export function encodePush(frame: Push, protocol: Protocol): Bytes {
+  const { type, ...fields } = frame;
+  const plain = (value: Reply): Bytes => encode(value, 'any', [], protocol);
+  if ('count' in frame || type === 'message' || type === 'pmessage') {
+    const items = Object.values(frame).map(plain);
+    return aggregate(protocol === 3 ? '>' : '*', items.length, items);
+  }
+  const present = Object.entries<Reply | undefined>(fields).filter(([, value]) => value !== undefined);
+  return protocol === 3 ? aggregate('>', 2, [plain(type), encode(present.flat() as Reply, { map: 'any' }, [], 3)]) : '';
+}
+
+function encode(reply: Reply, declared: Shape, args: Bytes[], protocol: Protocol): Bytes {
+  if (typeof reply === 'number' || typeof reply === 'bigint') return `:${reply}\r\n`;
+  if (reply instanceof Status) return reply.text === 'OK' ? '+OK\r\n' : line('+', reply.text);
+  if (reply instanceof ReplyError) return line('-', `${reply.code} ${reply.message}`);
+  let shape = shapeFor(declared, args);
+  if (typeof shape === 'object' && 'nullable' in shape) shape = shapeFor(shape.nullable, args);
+  if (reply === null) return protocol === 3 ? '_\r\n' : typeof shape === 'string' ? '$-1\r\n' : '*-1\r\n';
+  if (typeof reply === 'string')
+    return protocol === 3 && shape === 'score' ? `,${reply}\r\n` : `$${reply.length}\r\n${reply}\r\n`;
+
+  const each = (items: Reply[], shapeAt: (index: number) => Shape): Bytes[] =>
+    items.map((item, index) => encode(item, shapeAt(index), args, protocol));
+  const pairsOf = (items: Reply[], value: Shape): Bytes[] => each(items, (index) => (index % 2 ? value : 'text'));
+  const { length } = reply;
+  if (typeof shape === 'string' || 'nullable' in shape)
+    return aggregate(
+      '*',
+      length,
+      each(reply, () => 'any'),
+    );
+  if ('list' in shape)
+    return aggregate(
+      '*',
+      length,
+      each(reply, () => shape.list),
+    );
+  if ('tuple' in shape)
+    return aggregate(
+      '*',
+      length,
+      each(reply, (index) => shape.tuple[index]),
+    );
+  if (protocol === 2)
+    return aggregate(
+      '*',
+      length,
+      each(reply, () => 'any'),
+    );
+  if ('set' in shape)
+    return aggregate(
+      '~',
+      length,
+      each(reply, () => shape.set),
+    );
+  if ('fields' in shape) return aggregate('*', length, pairsOf(reply, shape.fields));
+  if ('keyed' in shape) return aggregate('%', length, pairsOf(reply.flat(), shape.keyed));
+  if ('pairs' in shape) {
+    return aggregate(
+      '*',
+      length / 2,
+      pairsOf(reply, shape.pairs).map((item, index) => (index % 2 ? item : `*2\r\n${item}`)),
+    );
+  }
+  return aggregate('%', length / 2, pairsOf(reply, 'map' in shape ? shape.map : 'any'));
+}

@@ -1,0 +1,124 @@
+import type { Socket } from 'node:net';
+import { CloseCode } from '../../../shared/protocol/codes.ts';
+import { type Client, type Protocol, Request } from '../../connection/client.ts';
+import { Connection } from '../../connection/connection.ts';
+import type { Services } from '../../connection/services.ts';
+import { Outbox, type OutboxOwner } from '../../delivery/outbox.ts';
+import type { Push, Subscriber } from '../../delivery/push.ts';
+import { Run } from '../../delivery/run.ts';
+import type { Bytes } from '../../engine/bytes.ts';
+import { type Reply, ReplyError } from '../../engine/reply.ts';
+import { Inbox } from '../inbox.ts';
+import { encodePush, encodeReply } from './encode.ts';
+import { HttpOnRespPort, RespParser } from './parser.ts';
+
+/** How long a closed connection's peer may take to read what is left. */
+const CLOSE_TIMEOUT_MS = 30_000;
+
+const emptyRunFor = (protocol: Protocol): Run =>
+  Run.empty({ encode: (frame) => encodePush(frame, protocol), seal: (frames) => frames });
+
+const emptyRuns = { 2: emptyRunFor(2), 3: emptyRunFor(3) };
+
+/** One Redis client's socket, as its connection sees it. */
+export class RespClient implements Client, Subscriber, OutboxOwner {
+  readonly defaultProtocol = 2;
+  readonly address: string;
+  readonly pushes = this;
+  readonly connection: Connection;
+  private readonly parser = new RespParser();
+  private readonly inbox: Inbox<Buffer>;
+  private readonly outbox: Outbox;
+  private isGarbled = false;
+
+  constructor(
+    services: Services,
+    readonly socket: Socket,
+  ) {
+    this.address = socket.remoteAddress ?? '';
+    this.inbox = new Inbox(socket);
+    this.outbox = new Outbox(socket, emptyRuns[2], services.limits.maxQueuedBytes, this);
+    this.connection = new Connection(services, this);
+  }
+
+  get isOpen(): boolean {
+    return this.socket.writable;
+  }
+
+  get isCongested(): boolean {
+    return this.outbox.isCongested;
+  }
+
+  get takesFeeds(): boolean {
+    return this.connection.protocol === 3;
+  }
+
+  receive(chunk: Buffer): void {
+    if (this.connection.isClosed) return;
+    this.inbox.add(chunk);
+    this.connection.resume();
+    this.inbox.pauseIfFull();
+  }
+
+  nextRequest(): Request | undefined {
+    if (this.isGarbled) return this.hangUp();
+    try {
+      const words = this.nextWords();
+      return words && new Request(null, words.shift() as Bytes, words, this.parser.bytes);
+    } catch (error) {
+      if (error instanceof HttpOnRespPort) return this.hangUp();
+      if (!(error instanceof ReplyError)) throw error;
+      // There is no telling where the next request starts, so this is the last.
+      this.isGarbled = true;
+      return new Request(null, '', [], 0, error);
+    }
+  }
+
+  reply(request: Request, reply: Reply): number {
+    const encoded = encodeReply(request, reply, this.connection.protocol);
+    this.outbox.write(encoded);
+    return encoded.length;
+  }
+
+  push(frame: Push): void {
+    // RESP2 has no way to say this. Redis, too, hangs up on a subscriber whose access has ended.
+    if (frame.type === 'revoked' && !this.takesFeeds) this.connection.close(CloseCode.revoked, 'access revoked');
+    else this.outbox.push(frame);
+  }
+
+  useProtocol(protocol: Protocol): void {
+    this.outbox.switchTo(emptyRuns[protocol]);
+  }
+
+  relieved(): void {
+    this.connection.resume();
+  }
+
+  overflowed(): void {
+    this.connection.overflowed();
+  }
+
+  close(code: CloseCode): void {
+    if (code === CloseCode.slowReader) {
+      this.socket.destroy();
+      return;
+    }
+    this.outbox.flush();
+    this.socket.end().resume();
+    const deadline = setTimeout(() => this.socket.destroy(), CLOSE_TIMEOUT_MS).unref();
+    this.socket.once('close', () => clearTimeout(deadline));
+  }
+
+  private nextWords(): Bytes[] | undefined {
+    for (;;) {
+      const words = this.parser.next(this.connection.guard.maxFrameBytes);
+      const chunk = words ? undefined : this.inbox.take();
+      if (!chunk) return words;
+      this.parser.feed(chunk.toString('latin1'));
+    }
+  }
+
+  private hangUp(): undefined {
+    this.connection.quit();
+  }
+}

@@ -1,0 +1,84 @@
+import type { Socket } from 'node:net';
+import type { FastifyInstance } from 'fastify';
+import { type ServerOptions, type WebSocket, WebSocketServer } from 'ws';
+import { CloseCode } from '../../../shared/protocol/codes.ts';
+import type { Identity } from '../../access/identity.ts';
+import type { Services } from '../../connection/services.ts';
+import { ReplyError } from '../../engine/reply.ts';
+import type { Door } from '../door.ts';
+import { linger } from '../linger.ts';
+import { batchFraming, plainFraming } from './framing.ts';
+import { Heartbeat } from './heartbeat.ts';
+import { WebSocketClient } from './websocket-client.ts';
+
+const NO_HEAD = Buffer.alloc(0);
+
+/**
+ * Serves `/ws`. `@fastify/websocket` brings the upgrade through Fastify's hooks, but the socket is then
+ * accepted by a `ws` server of our own, so that a host app's WebSocket options do not replace our limits.
+ */
+export function serveWebSockets(app: FastifyInstance, services: Services, door: Door): void {
+  const heartbeat = new Heartbeat(services.limits.heartbeatMs);
+  const options: ServerOptions = { noServer: true, clientTracking: false, autoPong: false };
+  const server = new WebSocketServer({ ...options, maxPayload: services.limits.maxFrameBytes });
+
+  app.get<{ Querystring: { batch?: string } }>(
+    '/ws',
+    {
+      async preHandler(request, reply) {
+        door.requireKnownOrigin(request);
+        if (!request.ws) return;
+        const caller = await door.callerByHook(request);
+        const { socket } = request.raw;
+        const framing = request.query.batch === '1' ? batchFraming : plainFraming;
+        reply.hijack();
+        // Otherwise the socket would keep the whole HTTP exchange in memory for as long as it lives.
+        reply.raw.detachSocket(socket);
+        server.handleUpgrade(request.raw, socket, NO_HEAD, (ws) => {
+          attend(new WebSocketClient(services, ws, socket, framing, request.ip), heartbeat, caller);
+        });
+      },
+    },
+    (_request, reply) => reply.code(426).header('upgrade', 'websocket').send({ error: 'connect with a WebSocket' }),
+  );
+
+  app.addHook('preClose', async () => {
+    heartbeat.stop();
+    server.close();
+    const sockets: Socket[] = [];
+    for (const { connection, socket } of heartbeat.pulses.keys()) {
+      connection.close(CloseCode.restarting, 'server restarting');
+      sockets.push(socket);
+    }
+    await linger(sockets);
+  });
+}
+
+function attend(client: WebSocketClient, heartbeat: Heartbeat, caller: Identity | ReplyError | undefined): void {
+  const { ws, socket, connection } = client;
+  const end = (): void => connection.end();
+  heartbeat.add(client);
+  ws.on('message', client.receive.bind(client));
+  ws.on('ping', answerPing);
+  // `ws` has already begun to close the socket, with the code that fits.
+  ws.on('error', end);
+  // The closing handshake is done on our side. Waiting for `close` would let a blocked pop take an item.
+  socket.on('finish', end);
+  ws.on('close', () => {
+    heartbeat.pulses.delete(client);
+    end();
+  });
+
+  // A browser cannot see why a handshake was refused, so refusals are close codes.
+  if (caller instanceof ReplyError) {
+    connection.close(caller.code === 'WRONGPASS' ? CloseCode.revoked : CloseCode.tryAgainLater, caller.message);
+    return;
+  }
+  const refusal = connection.open(caller);
+  if (refusal) connection.close(CloseCode.tryAgainLater, refusal.message);
+}
+
+/** A peer that pings and never reads must not pile up pongs. */
+function answerPing(this: WebSocket, data: Buffer): void {
+  if (this.bufferedAmount < 64 * 1024) this.pong(data);
+}

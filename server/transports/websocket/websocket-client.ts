@@ -1,0 +1,99 @@
+import type { Socket } from 'node:net';
+import type { WebSocket } from 'ws';
+import { CloseCode } from '../../../shared/protocol/codes.ts';
+import { type Client, Request } from '../../connection/client.ts';
+import { Connection } from '../../connection/connection.ts';
+import type { Services } from '../../connection/services.ts';
+import { Outbox, type OutboxOwner } from '../../delivery/outbox.ts';
+import type { Reply } from '../../engine/reply.ts';
+import { Inbox } from '../inbox.ts';
+import { JsonRequests, protocolError } from '../json/decode.ts';
+import type { Framing } from './framing.ts';
+
+/** Stands in the inbox for a binary frame, whose content is of no use. */
+const BINARY_FRAME = Buffer.alloc(0);
+
+const isBatch = (value: unknown): value is unknown[] =>
+  Array.isArray(value) && typeof value[0] !== 'string' && value.some((item) => typeof item === 'object' && item);
+
+/** One WebSocket, as its connection sees it. */
+export class WebSocketClient implements Client, OutboxOwner {
+  readonly defaultProtocol = 3;
+  readonly takesFeeds = true;
+  readonly pushes: Outbox;
+  readonly inbox: Inbox<Buffer>;
+  readonly connection: Connection;
+  private requests: JsonRequests | undefined;
+
+  constructor(
+    services: Services,
+    readonly ws: WebSocket,
+    readonly socket: Socket,
+    private readonly framing: Framing,
+    readonly address: string,
+  ) {
+    this.inbox = new Inbox(ws);
+    this.pushes = new Outbox(socket, framing.emptyRun, services.limits.maxQueuedBytes, this);
+    this.connection = new Connection(services, this);
+  }
+
+  get isOpen(): boolean {
+    return this.ws.readyState === this.ws.OPEN;
+  }
+
+  get isCongested(): boolean {
+    return this.pushes.isCongested;
+  }
+
+  receive(frame: Buffer, isBinary: boolean): void {
+    if (this.connection.isClosed) return;
+    this.inbox.add(isBinary ? BINARY_FRAME : frame);
+    this.connection.resume();
+    this.inbox.pauseIfFull();
+  }
+
+  nextRequest(): Request | undefined {
+    const request = this.requests?.take();
+    if (request) return request;
+    this.requests = undefined;
+    const frame = this.inbox.take();
+    return frame && this.openFrame(frame);
+  }
+
+  reply({ id }: Request, reply: Reply): number {
+    const frame = this.framing.reply(id, reply);
+    this.pushes.write(frame);
+    return frame.length;
+  }
+
+  relieved(): void {
+    this.connection.resume();
+  }
+
+  overflowed(): void {
+    this.connection.overflowed();
+  }
+
+  close(code: CloseCode, reason: string): void {
+    if (code !== CloseCode.slowReader) this.pushes.flush();
+    this.ws.close(code, reason);
+    // The peer's answering close frame may lie behind frames that will never be run.
+    this.ws.resume();
+  }
+
+  private openFrame(frame: Buffer): Request | undefined {
+    const { guard, services } = this.connection;
+    if (frame === BINARY_FRAME) {
+      const flaw = protocolError('send JSON in a text frame, with {"base64":"..."} for an argument of raw bytes');
+      return new Request(null, '', [], 0, flaw);
+    }
+    if (frame.length > guard.maxFrameBytes) {
+      this.connection.close(CloseCode.frameTooLarge, `before AUTH a frame may be at most ${guard.maxFrameBytes} bytes`);
+      return undefined;
+    }
+    const requests = new JsonRequests(frame.toString('latin1'));
+    const { value } = requests;
+    this.requests = requests.select(isBatch(value) ? value : [value], services.limits.maxBatchRequests);
+    return requests.take();
+  }
+}
