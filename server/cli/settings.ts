@@ -1,0 +1,80 @@
+import { type ParseArgsConfig, parseArgs } from 'node:util';
+import type { GatewayOptions } from '../config/options.ts';
+import { readConfigFile } from './config-file.ts';
+
+type Layer = Record<string, unknown>;
+
+/** Each has a flag, such as `--resp-port`, and a variable, such as `KEYWIRE_RESP_PORT`. */
+const flags = {
+  host: 'text',
+  port: 'number',
+  'resp-port': 'number',
+  config: 'text',
+  local: 'switch',
+  'data-dir': 'text',
+  memory: 'switch',
+  redis: 'text',
+  fsync: 'text',
+  'log-level': 'text',
+  'trust-proxy': 'text',
+  origins: 'list',
+  'jwks-url': 'text',
+  issuer: 'text',
+  audience: 'text',
+} as const;
+
+/** A flag would show these to everyone who can list processes. */
+const variablesOnly = { secret: 'text', 'api-key': 'text', 'public-key': 'text' } as const;
+
+type Kind = (typeof flags)[keyof typeof flags];
+
+const ENGINE_CHOICES = ['dataDir', 'memory', 'redis'];
+
+/** Reads flags over environment over config file. `extra` names a subcommand's own flags. */
+export async function readSettings<const Extra extends ParseArgsConfig['options']>(
+  args: string[],
+  env: NodeJS.ProcessEnv,
+  extra: Extra,
+): Promise<{ options: GatewayOptions; values: ReturnType<typeof parseArgs<{ options: Extra }>>['values'] }> {
+  const shared = Object.entries(flags).map(([name, kind]) => [
+    name,
+    { type: kind === 'switch' ? 'boolean' : 'string' },
+  ]);
+  const { values } = parseArgs({ args, options: { ...Object.fromEntries(shared), ...extra } as Extra });
+  const fromFlags = layer(flags, (name) => [`--${name}`, (values as Layer)[name]?.toString()]);
+  const fromEnv = layer({ ...flags, ...variablesOnly }, (name) => {
+    const variable = `KEYWIRE_${name.toUpperCase().replaceAll('-', '_')}`;
+    // An empty secret is kept, to be refused as weak rather than taken for none.
+    return [variable, name in variablesOnly ? env[variable] : env[variable] || undefined];
+  });
+  const path = fromFlags.config ?? fromEnv.config;
+  const { config: _, ...options } = [path ? await readConfigFile(path as string) : {}, fromEnv, fromFlags].reduce(
+    overlay,
+  );
+  return { options, values };
+}
+
+function layer(kinds: Record<string, Kind>, read: (name: string) => [source: string, text: string | undefined]): Layer {
+  const values: Layer = {};
+  for (const [name, kind] of Object.entries(kinds)) {
+    const [source, text] = read(name);
+    if (text !== undefined)
+      values[name.replace(/-(.)/g, (_, letter) => letter.toUpperCase())] = convert(kind, text, source);
+  }
+  return values;
+}
+
+function convert(kind: Kind, text: string, source: string): unknown {
+  if (kind === 'text') return text;
+  if (kind === 'list') return text.split(',').map((item) => item.trim());
+  if (kind === 'number' && /^\d+$/.test(text.trim())) return Number(text);
+  if (kind === 'switch' && /^(true|false|1|0)$/i.test(text.trim())) return /true|1/i.test(text);
+  throw new Error(`${source} must be ${kind === 'number' ? 'a whole number' : 'true or false'}, not "${text}"`);
+}
+
+/** A layer that chooses an engine overrides the choice of the layers below. */
+function overlay(below: Layer, above: Layer): Layer {
+  const choosesEngine = ENGINE_CHOICES.some((name) => above[name]);
+  const kept = Object.entries(below).filter(([name]) => !choosesEngine || !ENGINE_CHOICES.includes(name));
+  return { ...Object.fromEntries(kept), ...above };
+}

@@ -1,0 +1,73 @@
+import { readFileSync } from 'node:fs';
+import { z } from 'zod';
+import { isLoopback } from '../access/loopback.ts';
+import type { Rule } from '../access/rules.ts';
+import { type Bytes, toBytes } from '../engine/bytes.ts';
+import { optionsSchema } from './options.ts';
+
+export const DEFAULT_DATA_DIR = 'keywire-data';
+
+/** Checked options, with the mode settled and the scripts read. */
+export type Config = Omit<z.output<typeof optionsSchema>, 'rules' | 'scripts'> & {
+  readonly isSecured: boolean;
+  readonly rules: readonly Rule[];
+  readonly scripts: ReadonlyMap<Bytes, Bytes>;
+};
+
+/** Throws an error that names each field at fault. */
+export function resolveConfig(input: unknown, { isPlugin }: { isPlugin: boolean }): Config {
+  const { data: options, error } = optionsSchema.safeParse(input);
+  if (error) throw new Error(`invalid config: ${error.issues.map(describeIssue).join('; ')}`);
+  const { secret, apiKey, publicKey, jwksUrl, authenticate, local, host, redis, rules } = options;
+
+  atMostOne(options, 'dataDir', 'memory', 'redis');
+  atMostOne(options, 'publicKey', 'jwksUrl');
+  if (secret && secret === apiKey) throw new Error('invalid config: secret and apiKey must differ');
+
+  const isSecured = Boolean(secret ?? apiKey ?? publicKey ?? jwksUrl ?? authenticate);
+  if (!isSecured) {
+    const hint = 'Set KEYWIRE_SECRET, or another way to sign in';
+    if (!isLoopback(host)) {
+      throw new Error(
+        `refusing to listen on ${host}: without a secret, everyone who connects is an operator. ${hint}.`,
+      );
+    }
+    const deployment = (isPlugin && 'the plugin') || (redis && '--redis') || (rules && 'a config with rules');
+    if (deployment && !local) {
+      const flag = isPlugin ? 'local: true' : '--local';
+      throw new Error(
+        `${deployment} needs a secret, or everyone would be an operator. ${hint}; or pass ${flag} to work on this machine alone.`,
+      );
+    }
+  }
+  const scripts = new Map(
+    Object.entries(options.scripts).map(([name, path]) => [toBytes(name), readScript(name, path)]),
+  );
+  return { ...options, isSecured, rules: rules ?? [], scripts };
+}
+
+const describeIssue = ({ path, message }: z.core.$ZodIssue): string =>
+  path.length > 0 ? `${z.core.toDotPath(path)}: ${message}` : message;
+
+function atMostOne<Options>(options: Options, ...names: (keyof Options & string)[]): void {
+  const given = names.filter((name) => options[name]);
+  if (given.length > 1) throw new Error(`invalid config: choose one of ${given.join(' and ')}`);
+}
+
+function readScript(name: string, path: string): Bytes {
+  try {
+    return toBytes(readText(path));
+  } catch (error) {
+    throw new Error(`invalid config: scripts.${name}: ${(error as Error).message}`);
+  }
+}
+
+/** Reads UTF-8, with or without a byte-order mark. */
+export function readText(path: string): string {
+  const bytes = readFileSync(path);
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch {
+    throw new Error(`${path} is not UTF-8; save it with that encoding`);
+  }
+}

@@ -1,0 +1,80 @@
+import { createPublicKey } from 'node:crypto';
+import { z } from 'zod';
+import { KEY_ALGORITHMS, SECRET_ALGORITHM } from '../access/credentials.ts';
+import { isLoopback } from '../access/loopback.ts';
+import { ruleSchema } from '../access/rules.ts';
+import type { Clock } from '../environment.ts';
+import { feedOptionsShape } from '../feeds/options.ts';
+import type { Authenticate } from '../transports/door.ts';
+import { limitsSchema } from './limits.ts';
+
+const MIN_SECRET_LENGTH = 32;
+const MIN_SECRET_VARIETY = 8;
+
+const hook = <T>(): z.ZodCustom<T, T> => z.custom<T>((value) => typeof value === 'function', 'expected a function');
+
+const port = z.int().min(0).max(65_535);
+
+const secret = z
+  .string()
+  .refine(
+    (text) => text.length >= MIN_SECRET_LENGTH && new Set(text).size >= MIN_SECRET_VARIETY,
+    `is too weak; use at least ${MIN_SECRET_LENGTH} random characters, such as from \`openssl rand -hex 32\``,
+  );
+
+const origin = z
+  .string()
+  .refine(
+    (text) => URL.canParse(text) && /^[a-z][a-z\d+.-]*:\/\/[^/*?#]+\/?$/i.test(text),
+    'expected a scheme and a host, with no path or wildcard, such as "https://app.example"',
+  )
+  .transform((text) => `${new URL(text).protocol}//${new URL(text).host}`);
+
+const jwksUrl = z
+  .url({ protocol: /^https?$/, abort: true })
+  .refine((url) => new URL(url).protocol === 'https:' || isLoopback(new URL(url).hostname), 'must use https');
+
+const publicKey = z.string().refine((pem) => {
+  try {
+    return Boolean(createPublicKey(pem));
+  } catch {
+    return false;
+  }
+}, 'expected a public key in PEM form');
+
+/** `docs/configuration.md` describes each of these. */
+export const optionsSchema = z.strictObject({
+  host: z.string().min(1).default('127.0.0.1'),
+  port: port.default(8080),
+  respPort: port.optional(),
+  local: z.boolean().default(false),
+  playground: z.boolean().default(true),
+  logLevel: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
+  trustProxy: z.union([z.string().min(1), z.array(z.string())]).optional(),
+
+  dataDir: z.string().min(1).optional(),
+  memory: z.boolean().default(false),
+  redis: z.string().min(1).optional(),
+  fsync: z.enum(['always', 'everysec']).default('always'),
+
+  secret: secret.optional(),
+  apiKey: secret.optional(),
+  publicKey: publicKey.optional(),
+  jwksUrl: jwksUrl.optional(),
+  algorithms: z
+    .array(z.enum([SECRET_ALGORITHM, ...KEY_ALGORITHMS]))
+    .min(1)
+    .optional(),
+  issuer: z.string().min(1).optional(),
+  audience: z.string().min(1).optional(),
+  authenticate: hook<Authenticate>().optional(),
+  origins: z.array(origin).default([]),
+  rules: z.array(ruleSchema).optional(),
+
+  scripts: z.record(z.string(), z.string()).default({}),
+  ...feedOptionsShape,
+  limits: limitsSchema.prefault({}),
+  clock: hook<Clock>().optional(),
+});
+
+export type GatewayOptions = z.input<typeof optionsSchema>;

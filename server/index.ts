@@ -1,0 +1,10 @@
+export type { ErrorCode } from '../shared/protocol/codes.ts';
+export type { Result } from '../shared/protocol/frames.ts';
+export type { Claims } from './access/identity.ts';
+export { signToken } from './access/sign-token.ts';
+export type { GatewayOptions } from './config/options.ts';
+export type * from './feeds/index.ts';
+export { createGateway, type Gateway } from './gateway.ts';
+export { keywire, keywire as default, type PluginOptions } from './plugin.ts';
+export type { Authenticate } from './transports/door.ts';
+export type { CommandArgument, Keywire } from './transports/in-process.ts';

@@ -1,0 +1,92 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import fastifyWebsocket from '@fastify/websocket';
+import type { FastifyInstance } from 'fastify';
+import { CloseCode } from '../shared/protocol/codes.ts';
+import { Access } from './access/access.ts';
+import { type Config, DEFAULT_DATA_DIR } from './config/config.ts';
+import { Counts, type Services } from './connection/services.ts';
+import { Hub } from './delivery/hub.ts';
+import { EmbeddedEngine } from './engine/embedded/embedded-engine.ts';
+import type { Engine } from './engine/engine.ts';
+import { RedisEngine } from './engine/redis/redis-engine.ts';
+import type { Clock, Logger } from './environment.ts';
+import { Feeds } from './feeds/feeds.ts';
+import { routes } from './routes.ts';
+import { inProcess, type Keywire } from './transports/in-process.ts';
+import { RespServer } from './transports/resp/resp-server.ts';
+
+/** An engine that takes longer to start, as on a long load, does so behind a false `/readyz`. */
+const START_PATIENCE_MS = 2000;
+
+export interface Mounted {
+  readonly keywire: Keywire;
+  /** Once the app is ready: resolves when the engine has started, with the RESP port if there is one. */
+  started(): Promise<{ respPort?: number }>;
+}
+
+/** Assembles a gateway and ties it to the life of a Fastify app. */
+export function mount(app: FastifyInstance, config: Config, prefix?: string): Mounted {
+  let isStopping = false;
+  const services = assemble(config, app.log, () => isStopping);
+  const { engine, feeds, access, connections, log } = services;
+  const resp = new RespServer(services);
+  let starting: Promise<void>;
+  let respPort: number | undefined;
+
+  // Added before the routes' own hooks, so that nothing new is let in while those close their sockets.
+  app.addHook('preClose', async () => {
+    isStopping = true;
+    for (const connection of connections) connection.close(CloseCode.restarting, 'server restarting');
+  });
+  if (!app.hasDecorator('websocketServer')) app.register(fastifyWebsocket);
+  app.register(routes, { config, services, prefix });
+  app.addHook('preClose', () => resp.close());
+
+  app.addHook('onReady', async () => {
+    if (config.local && config.isSecured) log.warn('"local" has no effect, because a way to sign in is set');
+    starting = engine.start();
+    const isSlow = await Promise.race([starting, sleep(START_PATIENCE_MS, true, { ref: false })]);
+    if (isSlow) starting.catch((error: Error) => isStopping || log.error(error.message));
+    if (config.respPort !== undefined) respPort = await resp.listen(config.host, config.respPort);
+  });
+
+  app.addHook('onClose', async () => {
+    access.close();
+    await feeds.close();
+    await engine.close();
+  });
+
+  return { keywire: inProcess(services), started: () => starting.then(() => ({ respPort })) };
+}
+
+function assemble(config: Config, log: Logger, isStopping: () => boolean): Services {
+  const { limits, scripts, clock = Date.now } = config;
+  const hub = new Hub();
+  const engine = pickEngine(config, hub, clock, log);
+  const isStoring = !config.memory && !config.redis;
+  return {
+    engine,
+    hub,
+    access: new Access(config, engine, clock, log),
+    feeds: new Feeds({ engine, hub, limits, clock, log }, config),
+    scripts,
+    limits,
+    clock,
+    log,
+    connections: new Set(),
+    counts: new Counts(),
+    isStopping,
+    settings: { save: '', databases: '1', appendonly: isStoring ? 'yes' : 'no', appendfsync: config.fsync },
+  };
+}
+
+function pickEngine(
+  { redis, memory, dataDir, fsync, limits }: Config,
+  listener: Hub,
+  clock: Clock,
+  log: Logger,
+): Engine {
+  if (redis) return new RedisEngine({ url: redis, listener, log, limits });
+  const storage = memory ? undefined : { directory: dataDir ?? DEFAULT_DATA_DIR, fsync };
+  return new EmbeddedEngine({ listener, clock, log, storage, limits });
+}

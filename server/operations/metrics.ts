@@ -1,0 +1,51 @@
+import { Counter, collectDefaultMetrics, Gauge, Registry } from 'prom-client';
+import type { Services } from '../connection/services.ts';
+
+/** The gateway keeps plain counts, which are read only when Prometheus asks. */
+export function createMetrics({ engine, hub, connections, counts }: Services): Registry {
+  const registry = new Registry();
+  const gauge = (name: string, help: string, read: () => number): Gauge =>
+    new Gauge({
+      name: `keywire_${name}`,
+      help,
+      registers: [registry],
+      collect() {
+        this.set(read());
+      },
+    });
+  const counter = (name: string, help: string, source: (() => number) | Map<string, number>): Counter =>
+    new Counter({
+      name: `keywire_${name}_total`,
+      help,
+      labelNames: source instanceof Map ? ['code'] : [],
+      registers: [registry],
+      collect() {
+        this.reset();
+        if (source instanceof Map) for (const [code, count] of source) this.inc({ code }, count);
+        else this.inc(source());
+      },
+    });
+
+  gauge('ready', 'Whether the engine is serving.', () => Number(engine.ready));
+  gauge('connections', 'Open connections, on all transports.', () => connections.size);
+  gauge('channels', 'Channels with a subscriber on this gateway.', () => hub.size('channel'));
+  gauge('patterns', 'Patterns with a subscriber on this gateway.', () => hub.size('pattern'));
+  counter('connections_opened', 'Connections opened.', () => counts.connections);
+  counter('connections_closed', 'Connections closed, by the code that the gateway chose.', counts.closesByCode);
+  counter('commands', 'Requests received.', () => counts.commands);
+  counter('errors', 'Requests that failed, by error code.', counts.errorsByCode);
+  counter('messages_delivered', 'Copies of messages handed to sockets.', () => hub.delivered);
+  counter('rate_pauses', 'Times that a caller was paused for passing its rate.', () => counts.pauses);
+  return Registry.merge([registry, processMetrics()]);
+}
+
+let processRegistry: Registry | undefined;
+
+/** One set for the process, since its monitors cannot be stopped. */
+function processMetrics(): Registry {
+  if (!processRegistry) {
+    processRegistry = new Registry();
+    collectDefaultMetrics({ register: processRegistry });
+  }
+  return processRegistry;
+}

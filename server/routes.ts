@@ -1,0 +1,44 @@
+import type { FastifyError, FastifyInstance } from 'fastify';
+import type { Config } from './config/config.ts';
+import type { Services } from './connection/services.ts';
+import { servePages } from './operations/pages.ts';
+import { serveOperations } from './operations/routes.ts';
+import { Door } from './transports/door.ts';
+import { serveHttp } from './transports/http/route.ts';
+import { serveWebSockets } from './transports/websocket/route.ts';
+
+const SECURITY_HEADERS = {
+  'content-security-policy':
+    "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; object-src 'none'",
+  'cross-origin-opener-policy': 'same-origin',
+  'cross-origin-resource-policy': 'same-origin',
+  'referrer-policy': 'no-referrer',
+  'x-content-type-options': 'nosniff',
+  'x-frame-options': 'DENY',
+};
+
+/** Everything that is served over HTTP, in a scope of its own so that its hooks leave a host app alone. */
+export async function routes(
+  app: FastifyInstance,
+  { config, services }: { config: Config; services: Services },
+): Promise<void> {
+  const door = new Door(services.access, config.origins, config.authenticate);
+
+  app.addHook('onRequest', async (request, reply) => {
+    reply.headers(SECURITY_HEADERS);
+    if (!config.isSecured) door.requireLocal(request);
+  });
+
+  app.setErrorHandler<FastifyError>((error, request, reply) => {
+    const { statusCode = 500 } = error;
+    if (statusCode >= 500) request.log.error({ err: error }, 'an HTTP request failed unexpectedly');
+    const message =
+      statusCode === 413 ? `LIMIT a body may be at most ${config.limits.maxFrameBytes} bytes` : error.message;
+    return reply.code(statusCode).send({ error: statusCode >= 500 ? 'internal error' : message });
+  });
+
+  serveWebSockets(app, services, door);
+  serveOperations(app, services, door);
+  await app.register(serveHttp, { services, door });
+  if (config.playground) await app.register(servePages);
+}
