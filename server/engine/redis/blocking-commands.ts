@@ -1,10 +1,12 @@
+import type { CommandName } from '../../../shared/commands/index.ts';
 import type { Bytes } from '../bytes.ts';
-import { type CommandCall, callOf } from '../engine.ts';
+import { commandNamed } from '../command.ts';
+import type { CommandCall } from '../engine.ts';
 import type { Reply } from '../reply.ts';
 
 /** How long Redis may keep the call waiting, or undefined if this use of the command does not block. */
 export function blockMsOf({ command, args }: CommandCall): number | undefined {
-  const name: string = command.name;
+  const { name } = command;
   if (name !== 'XREAD') return orForever(Number(args.at(name.endsWith('MPOP') ? 0 : -1)) * 1000);
   let blockMs: number | undefined;
   for (let at = 0; at < args.length && args[at].toUpperCase() !== 'STREAMS'; at += 2) {
@@ -22,7 +24,7 @@ const orForever = (ms: number): number => (ms > 0 ? ms : Number.POSITIVE_INFINIT
 export function putBackOf({ command, args }: CommandCall, reply: Reply): CommandCall | undefined {
   if (!Array.isArray(reply)) return undefined;
   const [key, taken, score] = reply as [Bytes, Reply, Bytes];
-  switch (command.name as string) {
+  switch (command.name) {
     case 'BLPOP':
       return call('LPUSH', [key, taken]);
     case 'BRPOP':
@@ -42,4 +44,8 @@ export function putBackOf({ command, args }: CommandCall, reply: Reply): Command
   }
 }
 
-const call = (name: string, args: Reply[]): CommandCall => ({ ...callOf(name as never), args: args as Bytes[] });
+// Not spread into `callOf`, since a pop's COUNT can exceed what a function call takes.
+const call = (name: CommandName, args: Reply[]): CommandCall => ({
+  command: commandNamed(name),
+  args: args as Bytes[],
+});

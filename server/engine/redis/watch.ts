@@ -1,8 +1,8 @@
 import type { Bytes } from '../bytes.ts';
-import { type Call, callOf } from '../engine.ts';
+import type { Call } from '../engine.ts';
 import { OK, type Reply, ReplyError } from '../reply.ts';
 import type { Lease, Leases } from './leases.ts';
-import { encodeCall, unavailable } from './wire.ts';
+import { encodeBytes, unavailable } from './wire.ts';
 
 /**
  * One session's watched keys, from the first `WATCH` to `EXEC`. Redis ties them to a connection, so the
@@ -22,7 +22,7 @@ export class Watch {
   async add(keys: readonly Bytes[]): Promise<Reply> {
     const refusal = this.lease || this.isOver ? undefined : await this.begin();
     if (this.lease && !this.lease.link.isOpen) this.end();
-    const reply = refusal ?? (await this.lease?.link.send(encodeCall({ ...callOf('WATCH'), args: [...keys] }))) ?? OK;
+    const reply = refusal ?? (await this.lease?.link.send(['WATCH', ...keys.map(encodeBytes)])) ?? OK;
     if (!(reply instanceof ReplyError)) return reply;
     this.end();
     return reply.code === 'UNCERTAIN' ? unavailable('the link to Redis was lost') : reply;

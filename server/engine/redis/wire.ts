@@ -22,7 +22,7 @@ export const unavailable = (reason: string): ReplyError =>
 export const isUnavailable = (reply: Reply): boolean => reply instanceof ReplyError && reply.code === 'UNAVAILABLE';
 
 /** The client writes a string as UTF-8, which is right for a byte string only when it is ASCII. */
-const encodeBytes = (bytes: Bytes): RedisArgument => (NOT_ASCII.test(bytes) ? toBuffer(bytes) : bytes);
+export const encodeBytes = (bytes: Bytes): RedisArgument => (NOT_ASCII.test(bytes) ? toBuffer(bytes) : bytes);
 
 /**
  * A step goes as `EVAL`, never `EVALSHA`. Redis may forget a script at any moment, and a retry would
