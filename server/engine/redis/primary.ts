@@ -3,11 +3,12 @@ import { type Address, type Login, showAddress } from './url.ts';
 
 const MIN_MAJOR_VERSION = 7;
 
-export type Purpose = 'commands' | 'messages' | 'lease';
+type Purpose = 'commands' | 'messages' | 'lease' | 'wide';
 
 /** One spell of talking to one server. Its links end together, so none is left on a server that was replaced. */
 export class Primary {
   private readonly links = new Set<Link>();
+  private wide: Promise<Link | undefined> | undefined;
   private endReason: string | undefined;
 
   constructor(
@@ -33,6 +34,18 @@ export class Primary {
       link.close(reason);
       throw new Error(`Cannot use Redis at ${showAddress(this.address)}: ${reason}`);
     }
+  }
+
+  /** The link for wide requests, opened when one needs it. Undefined if that fails. */
+  wideLink(): Promise<Link | undefined> {
+    const forget = (): undefined => {
+      this.wide = undefined;
+    };
+    this.wide ??= this.dial('wide').then((link) => {
+      link.closed.then(forget);
+      return link;
+    }, forget);
+    return this.wide;
   }
 
   end(reason: string): void {

@@ -40,6 +40,7 @@ export class RedisEngine implements Engine {
     this.sentinels = sentinel && new Sentinels(addresses, sentinel.primaryName, sentinel.login, limits.redisTimeoutMs);
     this.shared = {
       commands: undefined,
+      wideLink: () => (this.shared.commands?.isOpen ? this.primary?.wideLink() : undefined),
       leases: new Leases(() => (this.primary as Primary).dial('lease'), limits),
       subscriptions: new Subscriptions(listener, log),
       pacer: new Pacer(async () => {
@@ -59,6 +60,7 @@ export class RedisEngine implements Engine {
   async start(): Promise<void> {
     try {
       this.stayConnected(await this.connectOnceLoaded());
+      await this.warnOfEviction();
     } catch (error) {
       await this.close();
       throw error;
@@ -106,6 +108,16 @@ export class RedisEngine implements Engine {
         if (!(await this.pause(retryMs(attempt)))) throw error;
       }
     }
+  }
+
+  private async warnOfEviction(): Promise<void> {
+    const memory = String(await this.shared.commands?.send(['INFO', 'memory']));
+    const [, policy] = /^maxmemory_policy:((?:allkeys|volatile)-\w+)/m.exec(memory) ?? [];
+    if (!policy || /^maxmemory:0\r/m.test(memory)) return;
+    this.options.log.warn(
+      { policy },
+      'When full, this Redis evicts keys, including those of feeds and revocations. Use noeviction',
+    );
   }
 
   /** Opens the links that are missing. Resolves with the one for messages, whose end is the end of any. */

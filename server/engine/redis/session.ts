@@ -8,6 +8,7 @@ import { type Correction, correctionFor, countsSubscribers } from './counts.ts';
 import type { LeaseLimits, Leases } from './leases.ts';
 import { type Link, refuse } from './link.ts';
 import type { Pacer } from './pacer.ts';
+import { isWide, reachOf, withinBounds } from './reach.ts';
 import type { Subscriptions } from './subscriptions.ts';
 import { Watch } from './watch.ts';
 import { encodeCall } from './wire.ts';
@@ -20,6 +21,7 @@ export interface RedisLimits extends LeaseLimits {
 export interface Shared {
   /** The pipelined link for ordinary commands. */
   commands: Link | undefined;
+  wideLink(): Promise<Link | undefined> | undefined;
   readonly leases: Leases;
   readonly subscriptions: Subscriptions;
   readonly pacer: Pacer;
@@ -45,7 +47,9 @@ export class RedisSession implements Session {
       if (blockMs !== undefined) return this.block(call, blockMs);
     }
     const barrier = this.barrierFor(call);
-    return barrier || this.held ? this.hold(barrier, () => this.send(call)) : this.send(call);
+    if (isWide(reachOf(call))) return this.apart(barrier, (link) => this.send(call, link));
+    if (barrier || this.held) return this.hold(barrier, () => this.send(call, this.shared.commands));
+    return this.send(call, this.shared.commands);
   }
 
   watch(keys: readonly Bytes[]): Answer {
@@ -65,8 +69,12 @@ export class RedisSession implements Session {
     const { watching } = this;
     this.watching = undefined;
     const barriers = calls.flatMap((call) => this.barrierFor(call) ?? []);
-    const transact = (): Promise<Reply> => this.transact(calls, watching);
-    return barriers.length > 0 || this.held ? this.hold(Promise.all(barriers), transact) : transact();
+    const barrier = barriers.length > 0 ? Promise.all(barriers) : undefined;
+    if (!watching && isWide(calls.reduce((reach, call) => reach + reachOf(call), 0))) {
+      return this.apart(barrier, (link) => this.transact(calls, link));
+    }
+    const transact = (): Promise<Reply> => this.transact(calls, watching ?? this.shared.commands);
+    return barrier || this.held ? this.hold(barrier, transact) : transact();
   }
 
   close(): void {
@@ -74,15 +82,15 @@ export class RedisSession implements Session {
     this.blocked?.abandon();
   }
 
-  private send(call: Call): Promise<Reply> {
-    const reply = this.shared.commands?.send(encodeCall(call)) ?? refuse();
+  private send(call: Call, link: Link | undefined): Promise<Reply> {
+    const reply = link?.send(encodeCall(withinBounds(call))) ?? refuse();
     const correction = this.correctionFor(call);
     return correction ? reply.then(correction) : reply;
   }
 
-  private async transact(calls: readonly Call[], watching: Watch | undefined): Promise<Reply> {
+  private async transact(calls: readonly Call[], on: Link | Watch | undefined): Promise<Reply> {
     const corrections = calls.map((call) => this.correctionFor(call));
-    const replies = await (watching?.commit(calls) ?? this.shared.commands?.transact(calls) ?? refuse());
+    const replies = await (on?.transact(calls.map(withinBounds)) ?? refuse());
     return Array.isArray(replies) ? replies.map((reply, index) => corrections[index]?.(reply) ?? reply) : replies;
   }
 
@@ -110,6 +118,19 @@ export class RedisSession implements Session {
     const [channel, data] = call.args;
     const turn = pacer.admit(channel.length + data.length);
     return turn?.then(() => subscriptions.settling(channel)) ?? subscriptions.settling(channel);
+  }
+
+  /** Uses the link for wide requests. Two links have no common order, so the session has only this under way. */
+  private apart(
+    barrier: Promise<unknown> | undefined,
+    send: (link: Link | undefined) => Promise<Reply>,
+  ): Promise<Reply> {
+    const answer = this.hold(barrier, async () => {
+      const [link] = await Promise.all([this.shared.wideLink(), this.shared.commands?.send(['PING'])]);
+      return send(link);
+    });
+    this.hold(answer, () => answer);
+    return answer;
   }
 
   private hold(barrier: Promise<unknown> | undefined, send: () => Promise<Reply>): Promise<Reply> {

@@ -28,7 +28,7 @@ export class Watch {
     return reply.code === 'UNCERTAIN' ? unavailable('the link to Redis was lost') : reply;
   }
 
-  async commit(calls: readonly Call[]): Promise<Reply> {
+  async transact(calls: readonly Call[]): Promise<Reply> {
     const lease = this.takeLease();
     const reply = lease?.link.isOpen ? await lease.link.transact(calls) : null;
     lease?.release();

@@ -48,19 +48,27 @@ function scriptOf(step: Step): Buffer {
   return script;
 }
 
+/** A reply too long for one string could never be sent on, and copying it could exhaust the heap. */
 export function decodeReply(raw: RawReply): Reply {
+  if (bytesIn(raw) <= constants.MAX_STRING_LENGTH) return decode(raw);
+  return new ReplyError('LIMIT', 'the command ran, but its reply is too large to return; ask for less at a time');
+}
+
+function bytesIn(raw: RawReply): number {
+  if (Array.isArray(raw)) return raw.reduce((bytes: number, item) => bytes + bytesIn(item), 0);
+  return raw instanceof Buffer ? raw.length : 0;
+}
+
+function decode(raw: RawReply): Reply {
   if (typeof raw === 'string') return decodeLine(raw);
   if (raw === null) return null;
-  if (Array.isArray(raw)) return raw.map(decodeReply);
-  if (raw instanceof Error) return ReplyError.parse(toBytes(raw.message));
-  // Redis's longest string is a few bytes longer than JavaScript's.
-  if (raw.length <= constants.MAX_STRING_LENGTH) return raw.toString('latin1');
-  return new ReplyError('LIMIT', `a value of ${raw.length} bytes is too long to return; read it in parts`);
+  if (Array.isArray(raw)) return raw.map(decode);
+  return raw instanceof Error ? ReplyError.parse(toBytes(raw.message)) : raw.toString('latin1');
 }
 
 /** An error that is the whole reply. */
 export const decodeError = (error: Error): Reply =>
-  REFUSAL.test(error.message) ? unavailable(error.message) : decodeReply(error);
+  REFUSAL.test(error.message) ? unavailable(error.message) : decode(error);
 
 function decodeLine(line: string): Reply {
   if (line === 'OK') return OK;
