@@ -1,54 +1,127 @@
 import type { Clock } from '../../environment.ts';
 import type { Bytes } from '../bytes.ts';
-import type { EngineListener } from '../engine.ts';
+import { type Call, type CommandCall, type EngineListener, VOLATILE_PREFIX } from '../engine.ts';
+import { type Answer, type Reply, ReplyError } from '../reply.ts';
 import { Topics } from '../topics.ts';
-import { Executor } from './executor.ts';
+import { Courier, type Message } from './courier.ts';
+import { Executor, type Host } from './executor.ts';
 import { type ChangeListener, Keyspace } from './keyspace.ts';
-import type { Scripting } from './scripting/scripting.ts';
+import { Memory, outOfMemory } from './memory.ts';
+import { Scripting, type ScriptLimits } from './scripting/scripting.ts';
+import type { Author, Journal } from './storage/journal.ts';
 import { Waiters } from './waiters.ts';
 import { Watches } from './watches.ts';
 
-/** The state that all sessions share, and what follows from each change to it. */
-export class Database implements ChangeListener {
+const MIB = 1024 * 1024;
+const MAX_BACKLOG_BYTES = 256 * MIB;
+const MAX_RECORD_BYTES = 1024 * MIB;
+/** What holding one more argument or message may take, beyond its bytes. */
+const ITEM_OVERHEAD_BYTES = 100;
+
+const diskIsBehind = new ReplyError('UNAVAILABLE', 'the disk is too far behind; try again later');
+
+export type DatabaseLimits = ScriptLimits & { readonly maxMemoryBytes?: number };
+
+/** The state that all sessions share, what may run on it, and what follows from each change to it. */
+export class Database implements ChangeListener, Host {
   readonly topics = new Topics();
   readonly watches = new Watches();
   readonly waiters = new Waiters();
+  readonly memory: Memory;
+  readonly scripting: Scripting;
+  readonly courier: Courier;
   readonly keyspace: Keyspace;
   readonly executor: Executor;
+  journal: Journal | undefined;
+  /** While it is set, this is the answer to every call that needs stored data. */
+  outage: ReplyError | undefined;
+  // These three are about the present unit.
+  private hasChanged = false;
+  private messages: Message[] | undefined;
+  private messageBytes = 0;
 
-  constructor(
-    clock: Clock,
-    scripting: Scripting,
-    private readonly listener: EngineListener,
-  ) {
+  constructor(clock: Clock, limits: DatabaseLimits, listener: EngineListener) {
+    this.memory = new Memory(limits.maxMemoryBytes);
+    this.scripting = new Scripting(limits);
+    this.courier = new Courier(listener);
     this.keyspace = new Keyspace(clock, this);
-    this.executor = new Executor(this.keyspace, this.topics, scripting, (channel, data) => this.publish(channel, data));
+    this.executor = new Executor(this.keyspace, this);
   }
 
-  /** Ends an atomic unit: a command, a transaction or a round of expiry. */
-  finish(): void {
+  recordIn(journal: Journal): void {
+    this.journal = this.keyspace.recorder = journal;
+  }
+
+  /** Why a call may not start, if it may not. */
+  refusal(call: Call): ReplyError | undefined {
+    if (this.outage && needsStoredData(call)) return this.outage;
+    const writes = writesOf(call);
+    if (!writes) return undefined;
+    if (writes === 'grows' && this.isFull) return outOfMemory;
+    return this.journal && this.journal.backlogBytes > MAX_BACKLOG_BYTES ? diskIsBehind : undefined;
+  }
+
+  /** A transaction is refused as a whole, also when its arguments alone could put the heap at risk. */
+  refusalOfAll(calls: readonly Call[]): ReplyError | undefined {
+    let growth = 0;
+    for (const call of calls) {
+      const refusal = this.refusal(call);
+      if (refusal) return refusal;
+      if (writesOf(call) === 'grows') for (const arg of call.args) growth += arg.length + ITEM_OVERHEAD_BYTES;
+    }
+    return growth > 0 && this.keyspace.bytes + growth > this.memory.ceilingBytes ? outOfMemory : undefined;
+  }
+
+  /** As in Redis, a script that has begun to write may go on past the limit. Here that ends at the ceiling. */
+  refusalWithin({ command }: CommandCall): ReplyError | undefined {
+    const grows = command.writes === 'grows';
+    if (grows && !this.hasChanged && this.isFull) return outOfMemory;
+    if (command.writes && this.journal && this.journal.recordBytes > MAX_RECORD_BYTES) return outOfMemory;
+    if (!grows && (command.name !== 'PUBLISH' || this.messageBytes < MIB)) return undefined;
+    return this.keyspace.bytes + this.messageBytes > this.memory.ceilingBytes ? outOfMemory : undefined;
+  }
+
+  publish(channel: Bytes, data: Bytes): number {
+    const patterns = this.topics.patternsFor(channel);
+    const message = { channel, data, patterns };
+    if (this.messages) this.messages.push(message);
+    else this.messages = [message];
+    this.messageBytes += channel.length + data.length + ITEM_OVERHEAD_BYTES;
+    return this.topics.receivers(channel, patterns);
+  }
+
+  /** Ends an atomic unit: a command, a transaction or a round of expiry. Only now do its messages leave. */
+  finish(reply: Reply, author?: Author): Answer {
     this.waiters.serve(this.keyspace, this.executor);
     this.keyspace.thaw();
+    const { messages } = this;
+    this.hasChanged = false;
+    this.messages = undefined;
+    this.messageBytes = 0;
+    if (this.journal) return this.journal.finish(reply, messages, author);
+    if (messages) this.courier.deliver(messages);
+    return reply;
   }
 
-  willChange(): void {}
-
   changed(key: Bytes): void {
+    this.hasChanged = true;
     this.watches.changed(key);
     this.waiters.changed(key);
   }
 
   willClear(): void {
-    for (const key of this.watches.keys()) if (this.keyspace.has(key)) this.watches.changed(key);
+    // A key that is past its expiry counts too: it was there when the watch began.
+    for (const key of this.watches.keys()) if (this.keyspace.table.get(key) !== undefined) this.watches.changed(key);
   }
 
-  effect(): void {}
-
-  private publish(channel: Bytes, data: Bytes): number {
-    const patterns = this.topics.patternsFor(channel);
-    const receivers = this.topics.receivers(channel, patterns);
-    this.listener.message(channel, data);
-    for (const pattern of patterns) this.listener.patternMessage(pattern, channel, data);
-    return receivers;
+  private get isFull(): boolean {
+    return this.keyspace.bytes >= this.memory.allowedBytes;
   }
+}
+
+const writesOf = (call: Call): 'grows' | 'shrinks' | undefined => (call.step ? call.step.writes : call.command.writes);
+
+function needsStoredData(call: Call): boolean {
+  if (call.step) return call.keys.length === 0 || !call.keys.every((key) => key.startsWith(VOLATILE_PREFIX));
+  return call.command.name !== 'PUBLISH' && call.command.name !== 'PUBSUB';
 }

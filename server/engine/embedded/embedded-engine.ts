@@ -1,10 +1,10 @@
 import type { Clock, Logger } from '../../environment.ts';
 import type { Bytes } from '../bytes.ts';
 import type { Engine, EngineListener, Session, TopicKind } from '../engine.ts';
-import type { Eventually } from '../reply.ts';
-import { Database } from './database.ts';
-import { Scripting, type ScriptLimits } from './scripting/scripting.ts';
+import { type Eventually, ReplyError } from '../reply.ts';
+import { Database, type DatabaseLimits } from './database.ts';
 import { EmbeddedSession } from './session.ts';
+import { openStorage, type Storage, type StorageOptions } from './storage/storage.ts';
 
 const EXPIRY_INTERVAL_MS = 100;
 /** How long one round of expiry may keep clients waiting. */
@@ -15,24 +15,43 @@ export interface EmbeddedOptions {
   readonly clock: Clock;
   readonly log: Logger;
   /** Without it, nothing is stored. */
-  readonly storage?: { readonly directory: string; readonly fsync: 'always' | 'everysec' };
-  readonly limits: ScriptLimits & { readonly maxMemoryBytes?: number };
+  readonly storage?: StorageOptions;
+  readonly limits: DatabaseLimits;
 }
 
 /** The engine inside the gateway's own process. */
 export class EmbeddedEngine implements Engine {
-  ready = false;
-  private readonly scripting: Scripting;
   private readonly database: Database;
+  private readonly closing = new AbortController();
+  private storage: Promise<Storage> | undefined;
+  private closed: Promise<void> | undefined;
   private expiryTimer: NodeJS.Timeout | undefined;
 
-  constructor({ listener, clock, limits }: EmbeddedOptions) {
-    this.scripting = new Scripting(limits);
-    this.database = new Database(clock, this.scripting, listener);
+  constructor(private readonly options: EmbeddedOptions) {
+    this.database = new Database(options.clock, options.limits, options.listener);
+    this.database.outage = new ReplyError('UNAVAILABLE', 'the data is still loading; try again shortly');
+  }
+
+  get ready(): boolean {
+    return !this.database.outage;
   }
 
   async start(): Promise<void> {
-    this.ready = true;
+    const { storage, limits, log } = this.options;
+    const { memory, keyspace } = this.database;
+    const { signal } = this.closing;
+    signal.throwIfAborted();
+    if (limits.maxMemoryBytes && limits.maxMemoryBytes > memory.limitBytes) {
+      log.warn(`This heap allows a maxMemoryBytes of only ${memory.limitBytes}. Raise Node's --max-old-space-size.`);
+    }
+    if (storage) {
+      this.storage = openStorage(storage, this.database, log, signal);
+      await this.storage;
+      signal.throwIfAborted();
+    }
+    keyspace.ceilingBytes = memory.ceilingBytes;
+    memory.watchHeap(() => keyspace.bytes);
+    this.database.outage = undefined;
     this.expireKeys();
   }
 
@@ -40,31 +59,49 @@ export class EmbeddedEngine implements Engine {
     return new EmbeddedSession(this.database);
   }
 
-  subscribe(kind: TopicKind, names: readonly Bytes[]): undefined {
+  subscribe(kind: TopicKind, names: readonly Bytes[]): Eventually<undefined> {
     for (const name of names) this.database.topics.add(kind, name);
+    return this.caughtUp();
   }
 
   unsubscribe(kind: TopicKind, names: readonly Bytes[]): void {
     for (const name of names) this.database.topics.remove(kind, name);
   }
 
-  caughtUp(): void {}
-
-  loadScripting(): Eventually<void> {
-    return this.scripting.load();
+  caughtUp(): Eventually<undefined> {
+    return this.database.journal?.caughtUp();
   }
 
-  async close(): Promise<void> {
-    this.ready = false;
+  loadScripting(): Eventually<void> {
+    return this.database.scripting.load();
+  }
+
+  close(): Promise<void> {
+    this.closed ??= this.shutDown();
+    return this.closed;
+  }
+
+  private async shutDown(): Promise<void> {
+    const { database } = this;
+    this.closing.abort(new Error('The gateway was closed before it had started'));
+    database.outage = new ReplyError('UNAVAILABLE', 'the gateway is shutting down');
     clearTimeout(this.expiryTimer);
-    this.scripting.close();
+    database.waiters.releaseAll();
+    database.memory.close();
+    database.scripting.close();
+    // A load that failed or was cut short has cleaned up, and `start` reports it.
+    const storage = await this.storage?.catch(() => undefined);
+    await storage?.close();
   }
 
   private expireKeys(): void {
-    const deadline = performance.now() + EXPIRY_SLICE_MS;
-    let isBehind = true;
-    while (isBehind && performance.now() < deadline) isBehind = this.database.keyspace.expireNext();
-    this.database.finish();
+    let isBehind = false;
+    if (this.ready) {
+      const deadline = performance.now() + EXPIRY_SLICE_MS;
+      do isBehind = this.database.keyspace.expireNext();
+      while (isBehind && performance.now() < deadline);
+      this.database.finish(null);
+    }
     this.expiryTimer = setTimeout(() => this.expireKeys(), isBehind ? 0 : EXPIRY_INTERVAL_MS);
   }
 }

@@ -17,17 +17,31 @@ const handlers = indexHandlers<Handler>({
   ...scriptHandlers,
 } satisfies Handlers<typeof engineCommands>);
 
+/** What commands need from the database, beyond its keys. */
+export interface Host extends Omit<Context, 'execute'> {
+  /** Why a command may not run inside a transaction or script that is under way, if it may not. */
+  refusalWithin(call: CommandCall): ReplyError | undefined;
+}
+
 /** Runs calls against the keyspace, and turns what they throw into replies. */
 export class Executor implements Context {
+  readonly topics: Topics;
+  readonly scripting: Scripting;
+
   constructor(
     private readonly keyspace: Keyspace,
-    readonly topics: Topics,
-    readonly scripting: Scripting,
-    readonly publish: (channel: Bytes, data: Bytes) => number,
-  ) {}
+    private readonly host: Host,
+  ) {
+    this.topics = host.topics;
+    this.scripting = host.scripting;
+  }
+
+  publish(channel: Bytes, data: Bytes): number {
+    return this.host.publish(channel, data);
+  }
 
   execute(call: Call): Reply {
-    const outcome = this.attempt(call);
+    const outcome = (!call.step && this.host.refusalWithin(call)) || this.attempt(call);
     return outcome instanceof Blocked ? null : outcome;
   }
 

@@ -1,4 +1,7 @@
 import type { Bytes } from '../bytes.ts';
+import { type LargeMap, withRoom } from './large-map.ts';
+
+export const EXPIRY_OVERHEAD_BYTES = 130;
 
 interface Expiry {
   readonly key: Bytes;
@@ -8,12 +11,10 @@ interface Expiry {
 
 /** When each key expires, with the soonest always at hand: a binary heap whose items know their place. */
 export class Expiries {
-  private readonly byKey = new Map<Bytes, Expiry>();
+  /** An estimate of the heap that they take. */
+  bytes = 0;
+  private byKey: LargeMap<Bytes, Expiry> = new Map();
   private readonly heap: Expiry[] = [];
-
-  get size(): number {
-    return this.heap.length;
-  }
 
   get soonest(): Readonly<Expiry> | undefined {
     return this.heap[0];
@@ -27,6 +28,8 @@ export class Expiries {
     let expiry = this.byKey.get(key);
     if (!expiry) {
       expiry = { key, at, position: this.heap.length };
+      this.bytes += key.length + EXPIRY_OVERHEAD_BYTES;
+      this.byKey = withRoom(this.byKey);
       this.byKey.set(key, expiry);
       this.heap.push(expiry);
     }
@@ -37,6 +40,7 @@ export class Expiries {
   delete(key: Bytes): void {
     const expiry = this.heap.length === 0 ? undefined : this.byKey.get(key);
     if (!expiry) return;
+    this.bytes -= key.length + EXPIRY_OVERHEAD_BYTES;
     this.byKey.delete(key);
     const last = this.heap[this.heap.length - 1];
     this.swap(expiry, last);

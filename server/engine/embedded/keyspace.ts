@@ -4,30 +4,48 @@ import type { CommandCall } from '../engine.ts';
 import { ReplyError } from '../reply.ts';
 import type { Collection, CollectionType, Effect, Value } from './collections/collection.ts';
 import { Table } from './collections/table.ts';
-import { Expiries } from './expiries.ts';
+import { EXPIRY_OVERHEAD_BYTES, Expiries } from './expiries.ts';
+import { outOfMemory } from './memory.ts';
 
-/** The one change signal. `WATCH`, blocked commands and storage all hang off it. */
+/** The one change signal. `WATCH` and blocked commands hang off it. */
 export interface ChangeListener {
-  /** The key's value or expiry may be about to change. */
-  willChange(key: Bytes): void;
   changed(key: Bytes): void;
   willClear(): void;
-  /** Replaying the effects in order, with a clock at 0, rebuilds the data. */
-  effect(name: Effect[0], args: readonly Bytes[]): void;
 }
 
-const KEY_OVERHEAD_BYTES = 100;
+/** What storage hears. Replaying what ran and expired, in order and with a clock at 0, rebuilds the data. */
+export interface Recorder {
+  read(key: Bytes): void;
+  readAll(): void;
+  /** The key's value, expiry or position may be about to change. */
+  willChange(key: Bytes): void;
+  changed(key: Bytes): void;
+  expired(key: Bytes): void;
+  cleared(): void;
+  /** A command has ended. Any `effects` stand in for it. */
+  ran(call: CommandCall, effects: Effect[] | undefined): void;
+}
+
+const KEY_OVERHEAD_BYTES = 120;
 
 const wrongType = (): ReplyError =>
   new ReplyError('WRONGTYPE', 'Operation against a key holding the wrong kind of value');
 
 const sizeOf = (value: Value): number => (typeof value === 'string' ? value.length : value.bytes);
 
+function* followedBy(effects: Iterable<Effect>, last: Effect): Iterable<Effect> {
+  yield* effects;
+  yield last;
+}
+
 /** The keys. Handlers reach data only through here, so no change goes unannounced. */
 export class Keyspace {
-  /** An estimate of the heap that the data takes. */
-  bytes = 0;
-  private table = new Table<Value>();
+  recorder: Recorder | undefined;
+  /** A command whose first change would take `bytes` past this is refused. */
+  ceilingBytes = Infinity;
+  /** For storage, which looks at keys without expiring them. Handlers use `keys`. */
+  table = new Table<Value>();
+  private tableBytes = 0;
   private expiries = new Expiries();
   private frozenNow: number | undefined;
   private edits: { key: Bytes; collection: Collection; version: number; bytes: number; isNew: boolean }[] = [];
@@ -39,10 +57,19 @@ export class Keyspace {
     private readonly listener: ChangeListener,
   ) {}
 
+  /** An estimate of the heap that the data takes. */
+  get bytes(): number {
+    return this.tableBytes + this.expiries.bytes;
+  }
+
   /** Stands still until `thaw`, so that no key expires halfway through a transaction or script. */
   get now(): number {
     this.frozenNow ??= this.clock();
     return this.frozenNow;
+  }
+
+  freezeAt(now: number): void {
+    this.frozenNow = now;
   }
 
   thaw(): void {
@@ -51,10 +78,12 @@ export class Keyspace {
 
   /** For walking the keys. It still lists those that are past their expiry; `has` tells. */
   get keys(): Pick<Table<Value>, 'size' | 'nameAt' | 'keys'> {
+    this.recorder?.readAll();
     return this.table;
   }
 
   value(key: Bytes): Value | undefined {
+    this.recorder?.read(key);
     const expiresAt = this.expiries.get(key);
     if (expiresAt !== undefined && expiresAt < this.now) this.expire(key);
     return this.table.get(key);
@@ -83,7 +112,7 @@ export class Keyspace {
     if (open instanceof type) return open;
     const stored = this.read(key, type);
     const collection = stored ?? new type();
-    this.listener.willChange(key);
+    this.recorder?.willChange(key);
     this.edits.push({ key, collection, version: collection.version, bytes: collection.bytes, isNew: !stored });
     return collection;
   }
@@ -96,10 +125,8 @@ export class Keyspace {
 
   /** Stores a value and keeps the key's expiry. The caller has looked the key up, so that is not past. */
   replace(key: Bytes, value: Value): void {
-    this.listener.willChange(key);
-    const old = this.table.set(key, value);
-    this.bytes += sizeOf(value) + (old === undefined ? key.length + KEY_OVERHEAD_BYTES : -sizeOf(old));
-    this.touch(key);
+    if (this.bytes + sizeOf(value) > this.ceilingBytes) this.admit(sizeOf(value) - sizeOf(this.table.get(key) ?? ''));
+    this.store(key, value);
   }
 
   delete(key: Bytes): boolean {
@@ -111,9 +138,10 @@ export class Keyspace {
 
   clear(): void {
     this.listener.willClear();
+    this.recorder?.cleared();
     this.table = new Table();
     this.expiries = new Expiries();
-    this.bytes = 0;
+    this.tableBytes = 0;
     this.isChanged = true;
   }
 
@@ -123,7 +151,8 @@ export class Keyspace {
 
   /** Sets or, with `undefined`, removes the expiry of a key that exists. */
   setExpiry(key: Bytes, at: number | undefined): void {
-    this.listener.willChange(key);
+    if (at !== undefined && this.expiries.get(key) === undefined) this.admit(EXPIRY_OVERHEAD_BYTES);
+    this.recorder?.willChange(key);
     if (at === undefined) this.expiries.delete(key);
     else this.expiries.set(key, at);
     this.touch(key);
@@ -135,12 +164,9 @@ export class Keyspace {
   }
 
   /** Ends a command: settles its edits and announces its effect. */
-  commit({ command, args }: CommandCall): void {
+  commit(call: CommandCall): void {
     if (this.edits.length > 0) this.settleEdits();
-    if (this.isChanged) {
-      if (this.effects) for (const [name, ...rest] of this.effects) this.listener.effect(name, rest);
-      else this.listener.effect(command.name, args);
-    }
+    this.recorder?.ran(call, this.effects);
     this.isChanged = false;
     this.effects = undefined;
   }
@@ -153,14 +179,35 @@ export class Keyspace {
     return true;
   }
 
+  /** The effects that rebuild the key at a position of `table`, as it is now. */
+  rebuildAt(position: number): Iterable<Effect> {
+    const key = this.table.nameAt(position);
+    const value = this.table.valueAt(position);
+    const at = this.expiries.get(key);
+    const effects: Iterable<Effect> = typeof value === 'string' ? [['SET', key, value]] : value.rebuild(key);
+    return at === undefined ? effects : followedBy(effects, ['PEXPIREAT', key, String(at)]);
+  }
+
+  /** Stops one short command, such as `SETRANGE` or `COPY`, from filling the heap. None is left half done. */
+  private admit(growthBytes: number): void {
+    if (!this.isChanged && growthBytes > 0 && this.bytes + growthBytes > this.ceilingBytes) throw outOfMemory;
+  }
+
+  private store(key: Bytes, value: Value): void {
+    this.recorder?.willChange(key);
+    const old = this.table.set(key, value);
+    this.tableBytes += sizeOf(value) + (old === undefined ? key.length + KEY_OVERHEAD_BYTES : -sizeOf(old));
+    this.touch(key);
+  }
+
   private settleEdits(): void {
     for (const { key, collection, version, bytes, isNew } of this.edits) {
       if (collection.version === version) continue;
       if (isNew) {
-        if (!collection.isSpent) this.replace(key, collection);
+        if (!collection.isSpent) this.store(key, collection);
         continue;
       }
-      this.bytes += collection.bytes - bytes;
+      this.tableBytes += collection.bytes - bytes;
       if (collection.isSpent) this.remove(key);
       this.touch(key);
     }
@@ -170,17 +217,20 @@ export class Keyspace {
   private expire(key: Bytes): void {
     this.remove(key);
     this.listener.changed(key);
-    this.listener.effect('DEL' as Effect[0], [key]);
+    this.recorder?.expired(key);
   }
 
   private remove(key: Bytes): void {
-    this.listener.willChange(key);
-    this.bytes -= sizeOf(this.table.delete(key) as Value) + key.length + KEY_OVERHEAD_BYTES;
+    this.recorder?.willChange(key);
+    // The last key moves into the hole.
+    this.recorder?.willChange(this.table.nameAt(this.table.size - 1));
+    this.tableBytes -= sizeOf(this.table.delete(key) as Value) + key.length + KEY_OVERHEAD_BYTES;
     this.expiries.delete(key);
   }
 
   private touch(key: Bytes): void {
     this.isChanged = true;
     this.listener.changed(key);
+    this.recorder?.changed(key);
   }
 }

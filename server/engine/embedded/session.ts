@@ -1,32 +1,44 @@
 import type { Bytes } from '../bytes.ts';
 import type { Call, CommandCall, Session } from '../engine.ts';
-import { type Answer, OK } from '../reply.ts';
+import { type Answer, OK, type Reply } from '../reply.ts';
 import type { Database } from './database.ts';
 import { Blocked } from './handler.ts';
+import type { Author } from './storage/journal.ts';
 import type { Waiter } from './waiters.ts';
 import { Watch } from './watches.ts';
 
-export class EmbeddedSession implements Session {
+export class EmbeddedSession implements Session, Author {
+  lastWriteBatch = 0;
   private watching: Watch | undefined;
   private waiter: Waiter | undefined;
 
   constructor(private readonly database: Database) {}
 
   run(call: Call): Answer {
-    const outcome = this.database.executor.attempt(call);
-    this.database.finish();
-    return outcome instanceof Blocked ? this.wait(call as CommandCall, outcome) : outcome;
+    const { database } = this;
+    const refusal = database.refusal(call);
+    if (refusal) return refusal;
+    let outcome: Reply | Blocked;
+    try {
+      outcome = database.executor.attempt(call);
+    } catch (error) {
+      return this.abandon(error);
+    }
+    if (!(outcome instanceof Blocked)) return database.finish(outcome, this);
+    database.finish(null);
+    return this.wait(call as CommandCall, outcome);
   }
 
   watch(keys: readonly Bytes[]): Answer {
-    const { keyspace, watches } = this.database;
+    const { keyspace, watches, outage } = this.database;
+    if (outage) return outage;
     this.watching ??= new Watch();
     for (const key of keys) {
       // The look-up removes a key that has already expired, which must not count as a later change.
       keyspace.has(key);
       watches.add(this.watching, key);
     }
-    this.database.finish();
+    this.database.finish(null);
     return OK;
   }
 
@@ -36,19 +48,33 @@ export class EmbeddedSession implements Session {
   }
 
   exec(calls: readonly Call[]): Answer {
-    const { keyspace, executor } = this.database;
+    const { database, watching } = this;
+    const refusal = (watching && database.outage) ?? database.refusalOfAll(calls);
+    if (refusal) {
+      this.unwatch();
+      return refusal;
+    }
     // A watched key that is past its expiry has changed, even if nothing has removed it yet.
-    for (const key of this.watching?.keys ?? []) keyspace.has(key);
-    const isBroken = this.watching?.isBroken;
+    if (watching) for (const key of watching.keys) database.keyspace.has(key);
     this.unwatch();
-    const replies = isBroken ? null : calls.map((call) => executor.execute(call));
-    this.database.finish();
-    return replies;
+    let reply: Reply;
+    try {
+      reply = watching?.isBroken ? null : calls.map((call) => database.executor.execute(call));
+    } catch (error) {
+      return this.abandon(error);
+    }
+    return database.finish(reply, this);
   }
 
   close(): void {
     this.unwatch();
     if (this.waiter) this.database.waiters.release(this.waiter, null);
+  }
+
+  /** A fault in a handler must not leave its unit open, to become part of the next one. */
+  private abandon(error: unknown): never {
+    this.database.finish(null);
+    throw error;
   }
 
   private wait({ command }: CommandCall, blocked: Blocked): Answer {
@@ -58,7 +84,7 @@ export class EmbeddedSession implements Session {
         blocked,
         answer: (reply) => {
           this.waiter = undefined;
-          resolve(reply);
+          resolve(this.database.journal?.holdAside(reply) ?? reply);
         },
       };
       this.database.waiters.add(this.waiter);

@@ -33,6 +33,10 @@ export class Waiters {
     waiter.answer(reply);
   }
 
+  releaseAll(): void {
+    for (const waiters of this.byKey.values()) for (const waiter of waiters) this.release(waiter, null);
+  }
+
   changed(key: Bytes): void {
     if (this.byKey.size > 0 && this.byKey.has(key)) this.changedKeys.add(key);
   }

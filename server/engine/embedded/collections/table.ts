@@ -1,4 +1,5 @@
 import type { Bytes } from '../../bytes.ts';
+import { type LargeMap, withRoom } from '../large-map.ts';
 
 /**
  * A map that can also be read by position, which `SCAN` and random picks need.
@@ -7,7 +8,7 @@ import type { Bytes } from '../../bytes.ts';
  * top position down to 0 therefore meets every item that stays, whatever changes meanwhile.
  */
 export class Table<Value> {
-  private readonly positions = new Map<Bytes, number>();
+  private positions: LargeMap<Bytes, number> = new Map();
   private readonly names: Bytes[] = [];
   private readonly values: Value[] = [];
 
@@ -24,6 +25,7 @@ export class Table<Value> {
   set(name: Bytes, value: Value): Value | undefined {
     const position = this.positions.get(name);
     if (position === undefined) {
+      this.positions = withRoom(this.positions);
       this.positions.set(name, this.names.length);
       this.names.push(name);
       this.values.push(value);
@@ -48,6 +50,10 @@ export class Table<Value> {
       this.positions.set(lastName, position);
     }
     return old;
+  }
+
+  positionOf(name: Bytes): number | undefined {
+    return this.positions.get(name);
   }
 
   nameAt(position: number): Bytes {

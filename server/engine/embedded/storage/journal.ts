@@ -1,0 +1,141 @@
+import type { Bytes } from '../../bytes.ts';
+import { type CommandCall, VOLATILE_PREFIX } from '../../engine.ts';
+import { type Answer, type Eventually, type Reply, ReplyError } from '../../reply.ts';
+import type { Effect } from '../collections/collection.ts';
+import type { Courier, Message } from '../courier.ts';
+import type { Keyspace, Recorder } from '../keyspace.ts';
+import type { Compactor } from './compactor.ts';
+import type { GroupCommit } from './group-commit.ts';
+
+const uncertain = new ReplyError('UNCERTAIN', 'the disk failed before this was stored, so it may or may not last');
+export const diskFailed = new ReplyError('UNAVAILABLE', 'the disk has failed or is full; try again later');
+
+/** What the journal remembers about a session. */
+export interface Author {
+  lastWriteBatch: number;
+}
+
+/**
+ * Follows one atomic unit at a time: a command, a transaction or a script. It makes the unit's effects
+ * one record, and holds its reply and messages until every change that it made or saw is stored.
+ */
+export class Journal implements Recorder {
+  private awaitedBatch = 0;
+  private hasWritten = false;
+  // These three are about the present command.
+  private changedKeys: Bytes[] = [];
+  private isCleared = false;
+  private sawVolatileKey = false;
+
+  constructor(
+    private readonly keyspace: Keyspace,
+    private readonly commits: GroupCommit,
+    private readonly compactor: Compactor,
+    private readonly courier: Courier,
+  ) {}
+
+  get recordBytes(): number {
+    return this.commits.writer.openBytes;
+  }
+
+  /** How much waits for the disk to finish with the batch before it. */
+  get backlogBytes(): number {
+    return this.commits.writer.sealedBytes;
+  }
+
+  read(key: Bytes): void {
+    if (key.startsWith(VOLATILE_PREFIX)) this.sawVolatileKey = true;
+    else this.awaitedBatch = Math.max(this.awaitedBatch, this.commits.lastChangeTo(key));
+  }
+
+  readAll(): void {
+    this.awaitedBatch = Math.max(this.awaitedBatch, this.commits.lastChange);
+  }
+
+  willChange(key: Bytes): void {
+    this.compactor.snapshot?.save(key);
+  }
+
+  changed(key: Bytes): void {
+    if (key.startsWith(VOLATILE_PREFIX)) this.sawVolatileKey = true;
+    else this.changedKeys.push(key);
+  }
+
+  /** Nobody waits for this record: without it the key would come back as expired as it is now. */
+  expired(key: Bytes): void {
+    if (!key.startsWith(VOLATILE_PREFIX)) this.commits.writer.add('DEL', [key]);
+  }
+
+  cleared(): void {
+    this.isCleared = true;
+    // The snapshot would keep all the old data alive, only to have it deleted.
+    this.compactor.cancel();
+  }
+
+  ran({ command, args }: CommandCall, effects: Iterable<Effect> | undefined): void {
+    if (this.isCleared || this.changedKeys.length > 0) {
+      const { open, writer } = this.commits;
+      const standIns = this.sawVolatileKey && !this.isCleared ? this.rebuildChangedKeys() : effects;
+      if (standIns) for (const effect of standIns) writer.add(effect[0], effect.slice(1));
+      else writer.add(command.name, args);
+      for (const key of this.changedKeys) open.keys.add(key);
+      open.changesEveryKey ||= this.isCleared;
+      this.awaitedBatch = open.number;
+      this.hasWritten = true;
+      this.changedKeys = [];
+    }
+    this.isCleared = this.sawVolatileKey = false;
+  }
+
+  /** Holds a reply that is part of the present unit, but is not its own. */
+  holdAside(reply: Reply): Answer {
+    return this.commits.pending(this.commits.lastChange)?.hold(reply, reply === null ? diskFailed : uncertain) ?? reply;
+  }
+
+  /** Ends the unit. */
+  finish(reply: Reply, messages: Message[] | undefined, author: Author | undefined): Answer {
+    const { commits, awaitedBatch, hasWritten } = this;
+    this.awaitedBatch = 0;
+    this.hasWritten = this.sawVolatileKey = false;
+    if (commits.writer.openBytes > 0) {
+      commits.writer.seal();
+      commits.request();
+    }
+    if (hasWritten && author) author.lastWriteBatch = awaitedBatch;
+    if (messages) return this.publish(reply, messages, Math.max(awaitedBatch, author?.lastWriteBatch ?? 0));
+    return commits.pending(awaitedBatch)?.hold(reply, hasWritten ? uncertain : diskFailed) ?? reply;
+  }
+
+  caughtUp(): Eventually<undefined> {
+    const { commits } = this;
+    return commits
+      .pending(commits.lastMessage)
+      ?.hold(null)
+      .then(() => undefined);
+  }
+
+  /** The reply waits with the messages, so that the connection's own limits bound how many are held. */
+  private publish(reply: Reply, messages: Message[], awaitedBatch: number): Answer {
+    const { commits } = this;
+    const batch = commits.pending(Math.max(awaitedBatch, commits.lastMessage));
+    if (!batch) {
+      this.courier.deliver(messages);
+      return reply;
+    }
+    const isBystander = !commits.pending(awaitedBatch);
+    for (const message of messages) {
+      batch.messages.push(message);
+      if (isBystander) batch.bystanders.push(message);
+    }
+    return batch.hold(reply, isBystander ? undefined : uncertain);
+  }
+
+  /** A command that involves a volatile key would not replay without it, so its outcome is recorded instead. */
+  private *rebuildChangedKeys(): Iterable<Effect> {
+    for (const key of new Set(this.changedKeys)) {
+      yield ['DEL', key];
+      const position = this.keyspace.table.positionOf(key);
+      if (position !== undefined) yield* this.keyspace.rebuildAt(position);
+    }
+  }
+}

@@ -1,0 +1,116 @@
+import { dirname } from 'node:path';
+import type { Draft } from './draft.ts';
+import { type File, type Files, readAt, syncDirectory, writeAt } from './files.ts';
+
+/** Runs tasks one after another. */
+class Turns {
+  private last: Promise<unknown> = Promise.resolve();
+
+  take<T>(task: () => Promise<T>): Promise<T> {
+    const result = this.last.then(task);
+    this.last = result.catch(() => {});
+    return result;
+  }
+}
+
+/**
+ * The open log. After a failed sync the system may forget the bytes and report success the next time,
+ * so they are kept here until they are synced, and one failure fails every call until `repair`.
+ */
+export class LogFile {
+  private unsynced: Buffer[] = [];
+  private syncedSize: number;
+  private isNameSynced = true;
+  private failure: unknown;
+  private readonly writes = new Turns();
+  private readonly syncs = new Turns();
+
+  constructor(
+    readonly files: Files,
+    readonly path: string,
+    private file: File,
+    public size: number,
+    public snapshotEnd: number,
+  ) {
+    this.syncedSize = size;
+  }
+
+  get unsyncedBytes(): number {
+    return this.size - this.syncedSize;
+  }
+
+  /** Hands records to the system. If that fails, `repair` writes them. */
+  append(records: Buffer): Promise<void> {
+    return this.writes.take(() =>
+      this.guard(() => writeAt(this.file, records, this.size)).finally(() => {
+        this.unsynced.push(records);
+        this.size += records.length;
+      }),
+    );
+  }
+
+  /** Syncs what has been appended. Further appends go on meanwhile. */
+  sync(): Promise<void> {
+    return this.syncs.take(() => this.guard(() => this.syncNow()));
+  }
+
+  read(length: number, position: number): Promise<Buffer> {
+    return readAt(this.file, length, position);
+  }
+
+  /** Writes the unsynced bytes again in the same place, so a kill halfway loses nothing that was there. */
+  repair(): Promise<void> {
+    return this.alone(async () => {
+      await writeAt(this.file, Buffer.concat(this.unsynced), this.syncedSize);
+      await this.syncNow();
+      this.failure = undefined;
+    });
+  }
+
+  /** Makes the draft the log. No append runs from the start of `complete` until the rename. */
+  async replaceWith(draft: Draft, complete: () => Promise<void>): Promise<void> {
+    const old = this.file;
+    await this.alone(async () => {
+      if (this.failure) throw this.failure;
+      await complete();
+      await draft.sync();
+      await this.files.rename(draft.path, this.path);
+      this.file = draft.file;
+      this.size = this.syncedSize = draft.size;
+      this.snapshotEnd = draft.snapshotEnd;
+      this.unsynced = [];
+      this.isNameSynced = false;
+    });
+    // The draft is the log now, whatever happens. A failure here meets the next append.
+    await this.sync().catch(() => {});
+    await old.close().catch(() => {});
+  }
+
+  close(): Promise<void> {
+    return this.alone(() => this.file.close());
+  }
+
+  private async syncNow(): Promise<void> {
+    const { size } = this;
+    const { length } = this.unsynced;
+    if (size > this.syncedSize) await this.file.datasync();
+    if (!this.isNameSynced) await syncDirectory(this.files, dirname(this.path));
+    this.isNameSynced = true;
+    this.unsynced.splice(0, length);
+    this.syncedSize = size;
+  }
+
+  private async guard(task: () => Promise<void>): Promise<void> {
+    if (this.failure) throw this.failure;
+    try {
+      await task();
+    } catch (error) {
+      this.failure = error;
+      throw error;
+    }
+  }
+
+  private alone(task: () => Promise<void>): Promise<void> {
+    return this.writes.take(() => this.syncs.take(task));
+  }
+}

@@ -1,0 +1,62 @@
+import { dirname } from 'node:path';
+import type { Logger } from '../../../environment.ts';
+import type { Database } from '../database.ts';
+import { Draft, draftPathOf } from './draft.ts';
+import { type File, type Files, syncDirectory, writeAt } from './files.ts';
+import { encodeFileHeader } from './format.ts';
+import { LogFile } from './log-file.ts';
+import { replay } from './replay.ts';
+
+const PROGRESS_INTERVAL_MS = 1000;
+
+/** Loads the log of a locked directory, or creates one, and leaves it ready for appends. */
+export async function recover(
+  files: Files,
+  path: string,
+  database: Database,
+  log: Logger,
+  signal: AbortSignal,
+): Promise<LogFile> {
+  await files.rm(draftPathOf(path), { force: true });
+  const file = await files.open(path, 'r+').catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== 'ENOENT') throw error;
+    return create(files, path);
+  });
+  try {
+    let reportedAt = performance.now();
+    const { snapshotEnd, end, size } = await replay(file, path, database, (offset, total) => {
+      signal.throwIfAborted();
+      if (performance.now() - reportedAt < PROGRESS_INTERVAL_MS) return;
+      reportedAt = performance.now();
+      log.info(`Loading ${path}: ${Math.floor((100 * offset) / total)}%, ${database.keyspace.table.size} keys`);
+    });
+    if (end < size) {
+      log.warn(`Dropped a torn last record from ${path}: ${size - end} bytes at offset ${end}`);
+      await file.truncate(end);
+    }
+    if (end < snapshotEnd) {
+      log.warn(`${path} has been cut at offset ${end}, so the keys from there to offset ${snapshotEnd} are lost`);
+      await writeAt(file, encodeFileHeader(end), 0);
+    }
+    // A killed process may have left records, or a rename, that only the system's cache holds. Clients will see them.
+    await file.datasync();
+    await syncDirectory(files, dirname(path));
+    return new LogFile(files, path, file, end, Math.min(end, snapshotEnd));
+  } catch (error) {
+    await file.close();
+    throw error;
+  }
+}
+
+async function create(files: Files, path: string): Promise<File> {
+  const draft = await Draft.create(files, path);
+  try {
+    await draft.endSnapshot();
+    await draft.sync();
+    await files.rename(draft.path, path);
+    return draft.file;
+  } catch (error) {
+    await draft.discard();
+    throw error;
+  }
+}

@@ -1,0 +1,76 @@
+import { mkdir } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import type { Logger } from '../../../environment.ts';
+import type { Database } from '../database.ts';
+import { Compactor } from './compactor.ts';
+import { diskFiles, type Files, syncDirectory } from './files.ts';
+import { LOG_NAME } from './format.ts';
+import { type FsyncPolicy, GroupCommit } from './group-commit.ts';
+import { diskFailed, Journal } from './journal.ts';
+import { lockDirectory } from './lock.ts';
+import { recover } from './recovery.ts';
+
+const MIN_COMPACTION_BYTES = 16 * 1024 * 1024;
+
+export interface StorageOptions {
+  readonly directory: string;
+  readonly fsync: FsyncPolicy;
+  readonly files?: Files;
+  /** A log smaller than this is never compacted. */
+  readonly minCompactionBytes?: number;
+}
+
+export interface Storage {
+  /** Stores what is under way, then gives up the directory. */
+  close(): Promise<void>;
+}
+
+/** Loads a directory into an empty database, and from then on stores every change to it. */
+export async function openStorage(
+  { directory: given, fsync, files = diskFiles, minCompactionBytes = MIN_COMPACTION_BYTES }: StorageOptions,
+  database: Database,
+  log: Logger,
+  signal: AbortSignal,
+): Promise<Storage> {
+  const directory = resolve(given);
+  const path = join(directory, LOG_NAME);
+  await createDirectory(files, directory).catch(explain);
+  const unlock = await lockDirectory(directory).catch(explain);
+  const file = await recover(files, path, database, log, signal).catch(async (error) => {
+    await unlock();
+    return explain(error);
+  });
+
+  const { keyspace, courier } = database;
+  const compactor = new Compactor(file, keyspace, minCompactionBytes, log);
+  const commits = new GroupCommit(file, fsync, compactor, courier, {
+    failed(error) {
+      log.error(`Cannot write to ${path}, so data commands are refused until that works again: ${error.message}`);
+      database.outage = diskFailed;
+    },
+    recovered() {
+      log.info(`${path} can be written again`);
+      database.outage = undefined;
+      courier.reportGap();
+    },
+  });
+  database.recordIn(new Journal(keyspace, commits, compactor, courier));
+
+  return {
+    async close() {
+      await commits.close().catch((error: Error) => log.error(`Could not sync ${path}: ${error.message}`));
+      await unlock();
+    },
+  };
+
+  function explain(error: NodeJS.ErrnoException): never {
+    throw error.syscall ? new Error(`Cannot use the data directory ${directory}: ${error.message}`) : error;
+  }
+}
+
+async function createDirectory(files: Files, directory: string): Promise<void> {
+  const outermost = await mkdir(directory, { recursive: true, mode: 0o700 });
+  for (let created = directory; outermost && created.startsWith(outermost); created = dirname(created)) {
+    await syncDirectory(files, dirname(created));
+  }
+}
