@@ -1,0 +1,80 @@
+import { describe, expect, it } from 'vitest';
+import { OK } from '../../server/engine/reply.ts';
+import { startEngine } from '../support/embedded.ts';
+import { SimulatedDisk } from '../support/simulated-disk.ts';
+
+describe.each([
+  { fault: 'the disk fills', call: 'write', code: 'ENOSPC' },
+  { fault: 'a sync fails', call: 'datasync', code: 'EIO' },
+])('when $fault', ({ call, code }) => {
+  it('refuses data commands, carries messages, and recovers by itself', async () => {
+    const files = new SimulatedDisk();
+    const { engine, run, exec, connect, heard, lines, restart } = await startEngine({ files });
+    const other = connect();
+    await run('SET', 'before', 1);
+
+    const stalled = files.stall(call);
+    const first = exec(['INCR', 'count'], ['PUBLISH', 'counts', 'about the write']);
+    await stalled.reached();
+    const [second, read] = [run('INCR', 'count'), other.run('GET', 'count')];
+    const published = other.run('PUBLISH', 'news', 'behind it');
+    files.faults[call] = code;
+    stalled.release();
+
+    expect([(await first).code, (await second).code]).toEqual(['UNCERTAIN', 'UNCERTAIN']);
+    expect((await read).code).toBe('UNAVAILABLE');
+    expect(await published).toBe(0);
+    expect(engine.ready).toBe(false);
+    expect(lines).toEqual([expect.stringContaining(code)]);
+    for (const answer of [run('GET', 'before'), run('DEL', 'before'), exec(['SET', 'refused', 1])]) {
+      expect(answer.code).toBe('UNAVAILABLE');
+    }
+    expect(run('PUBLISH', 'news', 'meanwhile')).toBe(0);
+
+    files.faults = {};
+    await expect.poll(() => engine.ready).toBe(true);
+    expect(heard).toEqual(['behind it', 'meanwhile', 'gap']);
+    expect(await run('INCR', 'count')).toBe(3);
+    const reopened = await restart({ files: files.afterPowerCut() });
+    expect(reopened.run('MGET', 'before', 'count', 'refused')).toEqual(['1', '3', null]);
+  });
+
+  it('can be closed, and started again', async () => {
+    const files = new SimulatedDisk();
+    const { run, restart } = await startEngine({ files });
+    await run('SET', 'before', 1);
+    files.faults[call] = code;
+    await run('SET', 'during', 1);
+
+    expect((await restart({ files: files.afterKill() })).run('GET', 'before')).toBe('1');
+  });
+});
+
+it('writes acknowledged records again when a background sync has failed', async () => {
+  const files = new SimulatedDisk();
+  const { engine, run, restart } = await startEngine({ files, fsync: 'everysec' });
+  files.faults.datasync = 'EIO';
+  expect(await run('SET', 'acknowledged', 1)).toBe(OK);
+  await expect.poll(() => engine.ready).toBe(false);
+
+  files.faults = {};
+  await expect.poll(() => engine.ready).toBe(true);
+
+  expect((await restart({ files: files.afterPowerCut() })).run('GET', 'acknowledged')).toBe('1');
+});
+
+it.each(['open', 'write', 'datasync', 'rename'])('goes on with the old log when compaction cannot %s', async (name) => {
+  const files = new SimulatedDisk();
+  const created = await startEngine({ files, minCompactionBytes: 100 });
+  const { run, lines, logPath, restart } = await created.restart();
+  files.onCall = (call, path) => {
+    if (call === name && path !== logPath) throw new Error('no space left');
+  };
+
+  await run('SET', 'big', 'x'.repeat(200));
+  await expect.poll(() => lines).toEqual([expect.stringMatching(/Could not compact.*no space left/)]);
+
+  expect(files.paths).toEqual([logPath]);
+  expect(await run('SET', 'after', 1)).toBe(OK);
+  expect((await restart({ files: files.afterPowerCut() })).run('EXISTS', 'big', 'after')).toBe(2);
+});

@@ -1,0 +1,89 @@
+import { describe, expect, it } from 'vitest';
+import { startGateway } from '../support/gateway.ts';
+import { runProgram, startProgram } from '../support/program.ts';
+import { scratchDirectory } from '../support/scratch.ts';
+
+const outOfMemory = { code: 'OOM' };
+
+describe('at the memory limit', () => {
+  async function startFull() {
+    const gateway = await startGateway({ limits: { maxMemoryBytes: 100_000 } });
+    const socket = await gateway.connect();
+    await socket.send('SET', 'small', 1);
+    await socket.send('SET', 'big', 'x'.repeat(100_000));
+    return socket;
+  }
+
+  it('refuses writes, and goes on with reads, pub/sub and deletes', async () => {
+    const socket = await startFull();
+
+    await expect(socket.send('RPUSH', 'list', 1)).rejects.toMatchObject(outOfMemory);
+    await expect(socket.send('FEED.POST', 'room', 'Hi')).rejects.toMatchObject(outOfMemory);
+    await expect(socket.send('EVAL', "return redis.call('SET', 'a', 1)", 0)).rejects.toMatchObject(outOfMemory);
+    expect(await socket.send('EVAL', "return redis.call('GET', 'small')", 0)).toBe('1');
+    expect(await socket.send('PUBLISH', 'news', 'Hi')).toBe(0);
+    expect(await socket.send('DEL', 'big')).toBe(1);
+    expect(await socket.send('RPUSH', 'list', 1)).toBe(1);
+  });
+
+  it('refuses a transaction whole, or runs it whole', async () => {
+    const socket = await startFull();
+
+    await expect(socket.transact(['DEL', 'small'], ['SET', 'a', 1])).rejects.toMatchObject(outOfMemory);
+    expect(await socket.transact(['GET', 'small'], ['DEL', 'big'])).toEqual(['1', 1]);
+    expect(await socket.transact(['SET', 'big', 'x'.repeat(100_000)], ['SET', 'a', 1])).toEqual(['OK', 'OK']);
+  });
+});
+
+describe('under a heap of 64 MiB', () => {
+  const withHeap = (mib) => ({ nodeArgs: [`--max-old-space-size=${mib}`] });
+
+  /** Sends numbered commands until one is refused, and counts those that were not. */
+  async function fill(socket, commandOf) {
+    for (let count = 0; ; count += 1000) {
+      const frames = await socket.batch(Array.from({ length: 1000 }, (_, index) => commandOf(count + index)));
+      socket.frames.length = 0;
+      const refused = frames.filter(({ type }) => type === 'error');
+      for (const frame of refused) expect(frame.code).toBe('OOM');
+      if (refused.length > 0) return count + frames.length - refused.length;
+    }
+  }
+
+  it.each([
+    { data: 'small keys', commandOf: (n) => ['SET', `k${n}`, n], count: ['DBSIZE'] },
+    { data: 'keys that expire', commandOf: (n) => ['SET', `k${n}`, n, 'EX', 1000], count: ['DBSIZE'] },
+    { data: 'small hashes', commandOf: (n) => ['HSET', `k${n}`, 'name', n], count: ['DBSIZE'] },
+    { data: 'one sorted set', commandOf: (n) => ['ZADD', 'board', n / 3, `m${n}`], count: ['ZCARD', 'board'] },
+    { data: 'one stream', commandOf: (n) => ['XADD', 'log', '*', 'n', n], count: ['XLEN', 'log'] },
+  ])('fills up with $data, stays alive, and loads them again', async ({ commandOf, count }) => {
+    const args = ['--data-dir', scratchDirectory()];
+    const program = await startProgram(args, withHeap(64));
+    const accepted = await fill(await program.connect(), commandOf);
+    await program.kill();
+
+    const socket = await (await startProgram(args, withHeap(64))).connect();
+    expect(accepted).toBeGreaterThan(10_000);
+    expect(await socket.send(...count)).toBe(accepted);
+  });
+
+  it('stops a script, or a short command, that would fill it', async () => {
+    const socket = await (await startProgram(['--memory'], withHeap(64))).connect();
+    const loopOf = (command) => `local v = string.rep('x', 100000) for i = 1, 1e9 do redis.call(${command}) end`;
+
+    await expect(socket.send('SETRANGE', 'huge', 400_000_000, 'x')).rejects.toMatchObject({ code: /OOM|LIMIT/ });
+    await expect(socket.send('EVAL', loopOf("'PUBLISH', 'news', v"), 0)).rejects.toMatchObject(outOfMemory);
+    await expect(socket.send('EVAL', loopOf("'RPUSH', 'list', v"), 0)).rejects.toMatchObject(outOfMemory);
+    expect(await socket.send('DEL', 'list', 'huge')).toBe(1);
+  });
+
+  it('says so when a larger heap wrote the data', async () => {
+    const args = ['--data-dir', scratchDirectory()];
+    const program = await startProgram(args, withHeap(256));
+    await fill(await program.connect(), (n) => ['SET', `k${n}`, 'x'.repeat(900)]);
+    await program.kill();
+
+    const { code, stderr } = await runProgram(['--port', 0, ...args], withHeap(64));
+    expect(code).toBe(1);
+    expect(stderr).toMatch(/holds more than this process's heap can.*--max-old-space-size/);
+  });
+});
