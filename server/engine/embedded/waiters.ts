@@ -1,3 +1,4 @@
+import { MAX_TIMER_MS } from '../../environment.ts';
 import type { Bytes } from '../bytes.ts';
 import type { Command } from '../command.ts';
 import type { Reply } from '../reply.ts';
@@ -5,9 +6,6 @@ import { SetMap } from '../set-map.ts';
 import type { Executor } from './executor.ts';
 import { Blocked } from './handler.ts';
 import type { Keyspace } from './keyspace.ts';
-
-/** The longest delay that `setTimeout` takes, about 25 days. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export interface Waiter {
   readonly command: Command;
