@@ -1,0 +1,47 @@
+import { EXPIRY_STEP_MS } from './random-commands.ts';
+
+// Takes out of a reply what two correct servers may differ in, and nothing else.
+
+export const sorted = (items) => items.map((item) => JSON.stringify(item)).sort();
+
+const inPairs = (items) => items.flatMap((item, index) => (index % 2 === 0 ? [[item, items[index + 1]]] : []));
+
+const inSteps = (unitMs, isAbsolute) => (time, _command, startMs) =>
+  time < 0 ? time : Math.round((time * unitMs - (isAbsolute ? startMs : 0)) / EXPIRY_STEP_MS);
+
+const picks = (items, command) => sorted(command.length > 3 ? inPairs(items) : items);
+const page = ([cursor, items]) => [cursor, sorted(items)];
+const pageOfPairs = ([cursor, items]) => page([cursor, inPairs(items)]);
+
+const rules = {
+  ...{ KEYS: sorted, SMEMBERS: sorted, SUNION: sorted, SINTER: sorted, SDIFF: sorted, SPOP: sorted },
+  ...{ SRANDMEMBER: picks, HRANDFIELD: picks, ZRANDMEMBER: picks },
+  ...{ SCAN: page, SSCAN: page, HSCAN: pageOfPairs, ZSCAN: pageOfPairs },
+  ...{ TTL: inSteps(1000), PTTL: inSteps(1), EXPIRETIME: inSteps(1000, true), PEXPIRETIME: inSteps(1, true) },
+  PUBSUB: (reply, [, subcommand]) => (subcommand === 'CHANNELS' ? sorted(reply) : reply),
+  RANDOMKEY: (key) => key !== null,
+  TIME: ([seconds, microseconds], _command, startMs) => [
+    inSteps(1000, true)(seconds, _command, startMs),
+    microseconds < 1e6,
+  ],
+};
+
+/** Redis 7.0 prints scores with 17 digits, and 7.2, which Keywire follows, with as few as will do. */
+function withShortScores(reply) {
+  if (Array.isArray(reply)) return reply.map(withShortScores);
+  return typeof reply === 'string' && /^-?\d[\d.e+-]*$/.test(reply) ? String(Number(reply)) : reply;
+}
+
+/** Keywire words these errors as Redis 7.2 does. */
+const withNewWording = (message) => message.replace('Unbalanced XREAD', "Unbalanced 'xread'");
+
+export function comparable(reply, command, startMs) {
+  const [name] = command;
+  if (reply?.type === 'error') return `${reply.code} ${withNewWording(reply.message)}`;
+  if (reply === 'QUEUED') return reply;
+  const settled = /^B?Z/.test(name) ? withShortScores(reply) : reply;
+  return name in rules ? rules[name](settled, command, startMs) : settled;
+}
+
+/** `ZRANK … WITHSCORE` came with Redis 7.2. */
+export const needsRedis72 = ([name, ...args]) => /^Z(REV)?RANK$/.test(name) && args.length > 2;
