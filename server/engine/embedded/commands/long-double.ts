@@ -2,16 +2,16 @@ import type { Bytes } from '../../bytes.ts';
 import { DECIMAL, INFINITY, NOT_A_FLOAT, refusal } from './numbers.ts';
 
 /**
- * `INCRBYFLOAT` adds in x86's 80-bit floats and prints 17 decimals, which is why 0.1 + 0.2 gives 0.3
- * in Redis. Exact fractions, rounded to 64 significant bits, give the same digits.
+ * `INCRBYFLOAT` adds in C's `long double` and prints 17 decimals, which is why 0.1 + 0.2 gives 0.3 in
+ * Redis. Exact fractions, rounded to the 113 significant bits of that type on ARM, give the same digits.
  */
 type Fraction = readonly [numerator: bigint, denominator: bigint];
 
 export type LongDouble = Fraction | 'infinite';
 
-const SIGNIFICANT_BITS = 64;
+const SIGNIFICANT_BITS = 113;
 const MAX_BINARY_EXPONENT = 16384;
-const MIN_BINARY_EXPONENT = -16445;
+const MIN_BINARY_EXPONENT = -16494;
 const MAX_TEXT_BYTES = 5 * 1024;
 const DECIMALS = 17;
 

@@ -53,7 +53,8 @@ const read: Handler = (keyspace, args) => {
   const options = streamsAt < 0 ? args : args.slice(0, streamsAt);
   let count = Infinity;
   let timeoutMs: number | undefined;
-  readOptions(options, 0, {
+  readOptions(args.slice(0, options.length + 1), 0, {
+    STREAMS() {},
     COUNT: (value) => (count = Math.max(0, toInteger(value())) || Infinity),
     BLOCK: (value) => (timeoutMs = checkTimeout(toInteger(value(), 'timeout is not an integer or out of range'))),
   });

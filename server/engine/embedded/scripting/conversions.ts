@@ -1,6 +1,6 @@
 import type { Bytes } from '../../bytes.ts';
 import { type Reply, ReplyError, Status } from '../../reply.ts';
-import { fitsInt64, MIN_INT64 } from '../commands/numbers.ts';
+import { MAX_INT64, MIN_INT64 } from '../commands/numbers.ts';
 import type { Stack } from './stack.ts';
 
 // Redis's rules for turning replies into Lua values, and back.
@@ -38,7 +38,8 @@ export function readReply(stack: Stack, depth = 0): Reply {
 function truncate(value: number): number | bigint {
   const whole = Math.trunc(value);
   if (Number.isSafeInteger(whole)) return whole || 0;
-  return Number.isFinite(whole) && fitsInt64(BigInt(whole)) ? BigInt(whole) : MIN_INT64;
+  if (whole >= MAX_INT64) return MAX_INT64;
+  return whole > MIN_INT64 ? BigInt(whole) : MIN_INT64;
 }
 
 function readTable(stack: Stack, depth: number): Reply {

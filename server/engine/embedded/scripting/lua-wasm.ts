@@ -60,6 +60,9 @@ export class LuaInstance {
         this.hasGrown = true;
         return 1;
       },
+      // The C runtime reads its environment as it starts, and finds it empty.
+      environ_sizes_get: (count, bytes) => void this.heap.fill(0, count, count + 4).fill(0, bytes, bytes + 4),
+      environ_get: () => 0,
       _emscripten_throw_longjmp: () => {
         throw LONG_JUMP;
       },
