@@ -1,6 +1,9 @@
 #!/usr/bin/env node
+import { DEFAULT_DATA_DIR } from '../config/config.ts';
 import { VERSION } from '../version.ts';
+import { exportData } from './export.ts';
 import { serve } from './serve.ts';
+import { readSettings } from './settings.ts';
 import { token } from './token.ts';
 
 const USAGE = `Usage:
@@ -26,7 +29,16 @@ Options, each also a variable such as KEYWIRE_RESP_PORT:
 
 From the environment only: KEYWIRE_SECRET, KEYWIRE_API_KEY, KEYWIRE_PUBLIC_KEY`;
 
-const subcommands = new Map([['token', token]]);
+async function exportCommand(args: string[]): Promise<void> {
+  const { options } = await readSettings(args, process.env, {});
+  if (options.memory || options.redis) throw new Error('export reads a data directory; name one with --data-dir');
+  await exportData(options.dataDir ?? DEFAULT_DATA_DIR, process.stdout);
+}
+
+const subcommands = new Map([
+  ['token', token],
+  ['export', exportCommand],
+]);
 
 async function main(args: string[]): Promise<void> {
   if (args.includes('--help') || args.includes('-h')) return console.log(USAGE);

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { createGateway } from '../gateway.ts';
 import { readSettings } from './settings.ts';
 
@@ -7,17 +8,18 @@ const STOP_DEADLINE_MS = 1800;
 export async function serve(args: string[]): Promise<void> {
   const { options } = await readSettings(args, process.env, {});
   const gateway = createGateway(options);
+  const { log } = gateway.app;
 
   for (const signal of ['SIGTERM', 'SIGINT']) {
-    process.on(signal, () => {
-      gateway.app.log.info({ signal }, 'stopping');
-      setTimeout(() => process.exit(), STOP_DEADLINE_MS).unref();
-      void gateway.close().then(() => process.exit());
+    process.on(signal, async () => {
+      const isClean = await Promise.race([gateway.close().then(() => true), sleep(STOP_DEADLINE_MS, false)]);
+      log.info({ signal }, isClean ? 'stopped' : 'stopped before everything had closed');
+      process.exit();
     });
   }
 
   const { url, respPort } = await gateway.listen();
   const mode = gateway.isSecured ? 'secured' : 'local';
   if (process.stdout.isTTY) console.log(`\n  Keywire is ready at ${url} in ${mode} mode\n`);
-  else gateway.app.log.info({ mode, respPort }, `Keywire is ready at ${url}`);
+  else log.info({ mode, respPort }, `Keywire is ready at ${url}`);
 }
