@@ -46,7 +46,7 @@ export class Check {
     const sets = [...verdict, ...other];
     this.doubts ??= [];
     if (sets.length > 0) this.doubts.push({ need, sets });
-    else this.deny(missing(need));
+    else this.deny(missingPermission(need));
     return this;
   }
 
@@ -60,7 +60,7 @@ export class Check {
     return andThen(memberships.ask(session), (failure) => {
       if (failure) return uncheckable();
       const unmet = doubts.find(({ sets }) => !memberships.holds(sets, user));
-      if (unmet) this.deny(missing(unmet.need));
+      if (unmet) this.deny(missingPermission(unmet.need));
       return this.denial;
     });
   }
@@ -80,7 +80,7 @@ export class Check {
   }
 }
 
-function missing({ permission, name, isPattern }: Need): Bytes {
+export function missingPermission({ permission, name, isPattern }: Need): Bytes {
   const [kinds] = Object.entries<readonly Permission[]>(permissions).find(([, all]) => all.includes(permission)) ?? [];
   return `missing the '${permission}' permission on ${isPattern ? 'pattern' : kinds?.slice(0, -1)} '${name.slice(0, 128)}'`;
 }

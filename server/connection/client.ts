@@ -24,6 +24,11 @@ export class Request {
     /** Why it is not a valid request. It still gets its answer in turn. */
     readonly flaw?: ReplyError,
   ) {}
+
+  /** Stands in for something that could not be read as a request at all. */
+  static refused(flaw: ReplyError): Request {
+    return new Request(null, '', [], 0, flaw);
+  }
 }
 
 /** A request whose name and arity are known to be good. */

@@ -7,7 +7,7 @@ import type { Session } from '../engine/engine.ts';
 import { type Answer, type Eventually, type Reply, ReplyError } from '../engine/reply.ts';
 import type { Client, Protocol, Request } from './client.ts';
 import { dispatch } from './dispatch.ts';
-import { limitReply } from './reply-size.ts';
+import { limitReply, replyLimit } from './reply-size.ts';
 import { Responses } from './responses.ts';
 import { countError, type Services, tally } from './services.ts';
 import { Subscriptions } from './subscriptions.ts';
@@ -19,12 +19,12 @@ const MAX_IN_FLIGHT = 256;
 /** One client's state, the same for every transport. It decides when each request starts. */
 export class Connection {
   readonly id: number;
-  readonly session: Session;
   readonly guard: Guard;
   readonly responses: Responses;
   readonly subscriptions = new Subscriptions(this);
   /** Exists from the first `WATCH` or `MULTI` until the transaction ends. */
   transaction: Transaction | undefined;
+  session: Session;
   protocol: Protocol;
   name: Bytes | null = null;
   isClosed = false;
@@ -128,6 +128,13 @@ export class Connection {
     this.session.unwatch();
   }
 
+  /** Ends a blocked command. The watch goes with the session, so the transaction must not commit. */
+  replaceSession(): void {
+    this.session.close();
+    this.session = this.services.engine.openSession(this.guard);
+    if (this.transaction) this.transaction.isDoomed = true;
+  }
+
   useProtocol(protocol: Protocol): void {
     this.protocol = protocol;
     this.client.useProtocol?.(protocol);
@@ -161,7 +168,9 @@ export class Connection {
   send(request: Request, reply: Reply): void {
     if (this.isClosed) return;
     if (reply instanceof ReplyError) countError(this.services.counts, reply);
-    const limited = Array.isArray(reply) ? limitReply(this, request, reply) : reply;
+    const limited = Array.isArray(reply)
+      ? limitReply(request, reply, replyLimit(this.guard.identity, this.services.limits))
+      : reply;
     this.guard.pace.spend(this.client.reply(request, limited));
     if (this.isQuitting && this.responses.pending === 0) this.close(CloseCode.normal, '');
   }

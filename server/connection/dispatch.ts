@@ -1,8 +1,8 @@
 import type { CommandName } from '../../shared/commands/index.ts';
 import { namesAt } from '../../shared/commands/row.ts';
-import { CloseCode } from '../../shared/protocol/codes.ts';
 import { findCommand, resolveCommand } from '../engine/command.ts';
 import { type Answer, andThen, ReplyError } from '../engine/reply.ts';
+import { block } from './blocking.ts';
 import type { KnownRequest, Request } from './client.ts';
 import { handlerFor } from './commands/index.ts';
 import type { Connection } from './connection.ts';
@@ -61,21 +61,6 @@ function handle(connection: Connection, request: KnownRequest): Answer {
     if (plan instanceof ReplyError) return plan;
     if (request.command.publishes) responses.holdPushes();
     return andThen(plan.call ? session.run(plan.call) : null, (reply) => finishPlan(plan, reply));
-  });
-}
-
-function block(connection: Connection, request: KnownRequest): Answer {
-  return connection.alone(() => {
-    // Whatever it took would reach nobody.
-    if (connection.hasEnded) {
-      connection.close(CloseCode.normal, '');
-      return null;
-    }
-    connection.isBlocked = true;
-    return andThen(connection.session.run(request), (reply) => {
-      connection.isBlocked = false;
-      return reply;
-    });
   });
 }
 

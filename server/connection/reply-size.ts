@@ -1,18 +1,21 @@
+import type { Identity } from '../access/identity.ts';
+import type { Limits } from '../config/limits.ts';
 import type { CommandCall } from '../engine/engine.ts';
 import { type Reply, ReplyError } from '../engine/reply.ts';
 import type { Request } from './client.ts';
-import type { Connection } from './connection.ts';
 
 /** Half of the longest string that V8 can build. */
 const MAX_OPERATOR_REPLY_BYTES = 256 * 1024 * 1024;
 const ITEM_OVERHEAD_BYTES = 8;
 
+export const replyLimit = (identity: Identity, limits: Limits): number =>
+  identity.isOperator ? MAX_OPERATOR_REPLY_BYTES : limits.maxReplyBytes;
+
 /**
  * Replaces a reply that is too large to encode with an error, since a small request can name one
  * large value many times. What a write returns is always sent, or what it took out would be lost.
  */
-export function limitReply({ guard, services }: Connection, request: Request, replies: Reply[]): Reply {
-  const limit = guard.identity.isOperator ? MAX_OPERATOR_REPLY_BYTES : services.limits.maxReplyBytes;
+export function limitReply(request: Request, whole: Reply, limit: number): Reply {
   let room = limit;
   const fit = (reply: Reply, call: Partial<CommandCall>): Reply => {
     const size = sizeOf(reply);
@@ -23,7 +26,7 @@ export function limitReply({ guard, services }: Connection, request: Request, re
     return reply;
   };
   const { queued } = request;
-  return queued ? replies.map((reply, index) => fit(reply, queued[index])) : fit(replies, request);
+  return queued && Array.isArray(whole) ? whole.map((reply, index) => fit(reply, queued[index])) : fit(whole, request);
 }
 
 function sizeOf(reply: Reply): number {

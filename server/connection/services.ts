@@ -26,10 +26,12 @@ export interface Services {
   readonly settings: { readonly [name: string]: string };
 }
 
-/** Totals since the start. */
+/** Totals since the start, except where a comment says otherwise. */
 export class Counts {
   connections = 0;
   commands = 0;
+  /** Commands that are waiting for data right now. */
+  blocked = 0;
   /** How often a caller was paused for passing its rate. */
   pauses = 0;
   readonly errorsByCode = new Map<string, number>();

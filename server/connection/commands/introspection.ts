@@ -14,7 +14,7 @@ export function info({ engine, hub, counts, connections }: Services, wanted: Byt
       keywire_version: VERSION,
       uptime_in_seconds: Math.floor(process.uptime()),
     },
-    Clients: { connected_clients: connections.size },
+    Clients: { connected_clients: connections.size, blocked_clients: counts.blocked },
     Memory: { used_memory: process.memoryUsage().heapUsed, used_memory_rss: process.memoryUsage.rss() },
     Persistence: { loading: Number(!engine.ready) },
     Stats: {
