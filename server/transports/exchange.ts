@@ -1,6 +1,6 @@
 import { CloseCode } from '../../shared/protocol/codes.ts';
 import type { Identity } from '../access/identity.ts';
-import type { Client, Request } from '../connection/client.ts';
+import { type Client, Request } from '../connection/client.ts';
 import { Connection } from '../connection/connection.ts';
 import type { Services } from '../connection/services.ts';
 import { type Reply, ReplyError } from '../engine/reply.ts';
@@ -8,7 +8,7 @@ import { type Reply, ReplyError } from '../engine/reply.ts';
 export interface ExchangeOptions {
   readonly address: string;
   readonly identity: Identity | undefined;
-  nextRequest(): Request | undefined;
+  readonly requests: Iterator<Request>;
   /** Returns the reply's size on the wire. */
   reply(request: Request, reply: Reply): number;
 }
@@ -41,19 +41,18 @@ export class Exchange implements Client {
   }
 
   nextRequest(): Request | undefined {
-    const request = this.options.nextRequest();
-    if (!request) {
-      this.isExhausted = true;
-      this.connection.quit();
-    }
-    return request;
+    const { done, value } = this.options.requests.next();
+    if (!done) return value;
+    this.isExhausted = true;
+    this.connection.quit();
+    return undefined;
   }
 
   reply(request: Request, reply: Reply): number {
     return this.options.reply(request, reply);
   }
 
-  cancel(failure: ReplyError): void {
+  private cancel(failure: ReplyError): void {
     this.finish(failure);
     this.connection.close(CloseCode.normal, '');
   }
@@ -62,4 +61,16 @@ export class Exchange implements Client {
     const isComplete = this.isExhausted && this.connection.responses.pending === 0;
     this.finish(isComplete ? undefined : new ReplyError('UNCERTAIN', `the request was cut short: ${reason || 'QUIT'}`));
   }
+}
+
+export function* asTransaction(requests: Iterable<Request>): Generator<Request> {
+  yield new Request(null, 'MULTI', [], 0);
+  for (const request of requests) {
+    // These would end the transaction early, and let the rest run outside it.
+    const escapes = /^(exec|discard|reset|quit)$/i.test(request.name);
+    yield escapes
+      ? Request.refused(new ReplyError('ERR', `${request.name} has no place in this transaction`))
+      : request;
+  }
+  yield new Request(null, 'EXEC', [], 0);
 }

@@ -4,7 +4,7 @@ import { Request } from '../connection/client.ts';
 import type { Services } from '../connection/services.ts';
 import { type Bytes, toBytes, toText } from '../engine/bytes.ts';
 import { type Reply, ReplyError } from '../engine/reply.ts';
-import { Exchange } from './exchange.ts';
+import { asTransaction, Exchange } from './exchange.ts';
 import { protocolError } from './json/decode.ts';
 import { encodeResult } from './json/encode.ts';
 
@@ -21,23 +21,23 @@ export interface Keywire {
 }
 
 export function inProcess(services: Services): Keywire {
-  async function run(commands: CommandArgument[][]): Promise<Result> {
-    const requests = commands.map(toRequest).values();
+  async function run(requests: Iterator<Request>): Promise<Result> {
     const replies: Reply[] = [];
     const exchange = new Exchange(services, {
       address: 'in-process',
       identity: Identity.operator,
-      nextRequest: () => requests.next().value,
+      requests,
       reply: (_request, reply) => replies.push(reply),
     });
     const failure = (await exchange.finished) ?? replies.find((reply) => reply instanceof ReplyError);
     if (failure) throw new ReplyError(failure.code, toText(failure.message));
     return JSON.parse(toText(encodeResult(replies[replies.length - 1])));
   }
+  const command = async (...words: CommandArgument[]): Promise<Result> => run([toRequest(words)].values());
   return {
-    command: (...command) => run([command]),
-    transact: (...commands) => run([['MULTI'], ...commands, ['EXEC']]) as Promise<Result[]>,
-    publish: (channel, message) => run([['PUBLISH', channel, message]]) as Promise<number>,
+    command,
+    transact: async (...commands) => run(asTransaction(commands.map(toRequest))) as Promise<Result[]>,
+    publish: (channel, message) => command('PUBLISH', channel, message) as Promise<number>,
   };
 }
 

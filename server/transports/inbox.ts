@@ -3,21 +3,21 @@ const PAUSE_BYTES = 256 * 1024;
 /** What an item costs beyond its bytes, so that empty frames fill it too. */
 const ITEM_OVERHEAD_BYTES = 128;
 
-interface Source {
+export interface Source {
   pause(): void;
   resume(): void;
 }
 
 /** What a socket has sent that its connection is not ready for yet. */
-export class Inbox<Item extends { readonly length: number }> {
+export class Inbox {
   isPaused = false;
-  private items: Item[] = [];
+  private items: Buffer[] = [];
   private next = 0;
   private bytes = 0;
 
   constructor(private readonly source: Source) {}
 
-  add(item: Item): void {
+  add(item: Buffer): void {
     this.items.push(item);
     this.bytes += item.length + ITEM_OVERHEAD_BYTES;
   }
@@ -29,7 +29,7 @@ export class Inbox<Item extends { readonly length: number }> {
     this.source.pause();
   }
 
-  take(): Item | undefined {
+  take(): Buffer | undefined {
     if (this.next < this.items.length) return this.takeNext();
     if (this.isPaused) {
       this.isPaused = false;
@@ -38,10 +38,10 @@ export class Inbox<Item extends { readonly length: number }> {
     return undefined;
   }
 
-  private takeNext(): Item {
+  private takeNext(): Buffer {
     // `bytes` falls only when it runs empty, which also bounds the items that were taken.
     if (this.next + 1 < this.items.length) return this.items[this.next++];
-    const last = this.items.pop() as Item;
+    const last = this.items.pop() as Buffer;
     if (this.next > 0) this.items = [];
     this.next = this.bytes = 0;
     return last;

@@ -3,12 +3,11 @@ import { CloseCode } from '../../../shared/protocol/codes.ts';
 import { type Client, type Protocol, Request } from '../../connection/client.ts';
 import { Connection } from '../../connection/connection.ts';
 import type { Services } from '../../connection/services.ts';
-import { Outbox, type OutboxOwner } from '../../delivery/outbox.ts';
 import type { Push, Subscriber } from '../../delivery/push.ts';
 import { Run } from '../../delivery/run.ts';
 import type { Bytes } from '../../engine/bytes.ts';
 import { type Reply, ReplyError } from '../../engine/reply.ts';
-import { Inbox } from '../inbox.ts';
+import { SocketClient } from '../socket-client.ts';
 import { encodePush, encodeReply } from './encode.ts';
 import { HttpOnRespPort, RespParser } from './parser.ts';
 
@@ -21,23 +20,17 @@ const emptyRunFor = (protocol: Protocol): Run =>
 const emptyRuns = { 2: emptyRunFor(2), 3: emptyRunFor(3) };
 
 /** One Redis client's socket, as its connection sees it. */
-export class RespClient implements Client, Subscriber, OutboxOwner {
+export class RespClient extends SocketClient implements Client, Subscriber {
   readonly defaultProtocol = 2;
   readonly address: string;
   readonly pushes = this;
   readonly connection: Connection;
   private readonly parser = new RespParser();
-  private readonly inbox: Inbox<Buffer>;
-  private readonly outbox: Outbox;
   private isGarbled = false;
 
-  constructor(
-    services: Services,
-    readonly socket: Socket,
-  ) {
+  constructor(services: Services, socket: Socket) {
+    super(services, socket, socket, emptyRuns[2]);
     this.address = socket.remoteAddress ?? '';
-    this.inbox = new Inbox(socket);
-    this.outbox = new Outbox(socket, emptyRuns[2], services.limits.maxQueuedBytes, this);
     this.connection = new Connection(services, this);
   }
 
@@ -45,19 +38,8 @@ export class RespClient implements Client, Subscriber, OutboxOwner {
     return this.socket.writable;
   }
 
-  get isCongested(): boolean {
-    return this.outbox.isCongested;
-  }
-
   get takesFeeds(): boolean {
     return this.connection.protocol === 3;
-  }
-
-  receive(chunk: Buffer): void {
-    if (this.connection.isClosed) return;
-    this.inbox.add(chunk);
-    this.connection.resume();
-    this.inbox.pauseIfFull();
   }
 
   nextRequest(): Request | undefined {
@@ -70,7 +52,7 @@ export class RespClient implements Client, Subscriber, OutboxOwner {
       if (!(error instanceof ReplyError)) throw error;
       // There is no telling where the next request starts, so this is the last.
       this.isGarbled = true;
-      return new Request(null, '', [], 0, error);
+      return Request.refused(error);
     }
   }
 
@@ -88,14 +70,6 @@ export class RespClient implements Client, Subscriber, OutboxOwner {
 
   useProtocol(protocol: Protocol): void {
     this.outbox.switchTo(emptyRuns[protocol]);
-  }
-
-  relieved(): void {
-    this.connection.resume();
-  }
-
-  overflowed(): void {
-    this.connection.overflowed();
   }
 
   close(code: CloseCode): void {

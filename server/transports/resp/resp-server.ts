@@ -47,7 +47,7 @@ export class RespServer {
     });
     const refusal = client.connection.open();
     if (!refusal) return;
-    client.reply(new Request(null, '', [], 0), refusal);
+    client.reply(Request.refused(refusal), refusal);
     client.connection.close(CloseCode.tryAgainLater, refusal.message);
   }
 }

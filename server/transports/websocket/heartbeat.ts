@@ -36,11 +36,11 @@ export class Heartbeat {
 
   private tick(): void {
     for (const [client, pulse] of this.pulses) {
-      const { pushes, socket, inbox, ws } = client;
+      const { outbox, socket, inbox, ws } = client;
       if (!client.isOpen) continue;
-      pulse.silent = pushes.hasWritten ? 0 : pulse.silent + 1;
-      pushes.hasWritten = false;
-      if (pulse.silent === TICKS_PER_INTERVAL - 1) pushes.push(HEARTBEAT);
+      pulse.silent = outbox.hasWritten ? 0 : pulse.silent + 1;
+      outbox.hasWritten = false;
+      if (pulse.silent === TICKS_PER_INTERVAL - 1) outbox.push(HEARTBEAT);
 
       // A socket that we have paused cannot be heard, so it gets the benefit of the doubt while it reads.
       const isAlive = socket.bytesRead !== pulse.bytesRead || (inbox.isPaused && !client.isCongested);

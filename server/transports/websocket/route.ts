@@ -58,7 +58,7 @@ function attend(client: WebSocketClient, heartbeat: Heartbeat, caller: Identity 
   const { ws, socket, connection } = client;
   const end = (): void => connection.end();
   heartbeat.add(client);
-  ws.on('message', client.receive.bind(client));
+  ws.on('message', client.receiveFrame.bind(client));
   ws.on('ping', answerPing);
   // `ws` has already begun to close the socket, with the code that fits.
   ws.on('error', end);

@@ -4,10 +4,9 @@ import { CloseCode } from '../../../shared/protocol/codes.ts';
 import { type Client, Request } from '../../connection/client.ts';
 import { Connection } from '../../connection/connection.ts';
 import type { Services } from '../../connection/services.ts';
-import { Outbox, type OutboxOwner } from '../../delivery/outbox.ts';
 import type { Reply } from '../../engine/reply.ts';
-import { Inbox } from '../inbox.ts';
 import { JsonRequests, protocolError } from '../json/decode.ts';
+import { SocketClient } from '../socket-client.ts';
 import type { Framing } from './framing.ts';
 
 /** Stands in the inbox for a binary frame, whose content is of no use. */
@@ -17,23 +16,21 @@ const isBatch = (value: unknown): value is unknown[] =>
   Array.isArray(value) && typeof value[0] !== 'string' && value.some((item) => typeof item === 'object' && item);
 
 /** One WebSocket, as its connection sees it. */
-export class WebSocketClient implements Client, OutboxOwner {
+export class WebSocketClient extends SocketClient implements Client {
   readonly defaultProtocol = 3;
   readonly takesFeeds = true;
-  readonly pushes: Outbox;
-  readonly inbox: Inbox<Buffer>;
+  readonly pushes = this.outbox;
   readonly connection: Connection;
   private requests: JsonRequests | undefined;
 
   constructor(
     services: Services,
     readonly ws: WebSocket,
-    readonly socket: Socket,
+    socket: Socket,
     private readonly framing: Framing,
     readonly address: string,
   ) {
-    this.inbox = new Inbox(ws);
-    this.pushes = new Outbox(socket, framing.emptyRun, services.limits.maxQueuedBytes, this);
+    super(services, socket, ws, framing.emptyRun);
     this.connection = new Connection(services, this);
   }
 
@@ -41,15 +38,8 @@ export class WebSocketClient implements Client, OutboxOwner {
     return this.ws.readyState === this.ws.OPEN;
   }
 
-  get isCongested(): boolean {
-    return this.pushes.isCongested;
-  }
-
-  receive(frame: Buffer, isBinary: boolean): void {
-    if (this.connection.isClosed) return;
-    this.inbox.add(isBinary ? BINARY_FRAME : frame);
-    this.connection.resume();
-    this.inbox.pauseIfFull();
+  receiveFrame(frame: Buffer, isBinary: boolean): void {
+    this.receive(isBinary ? BINARY_FRAME : frame);
   }
 
   nextRequest(): Request | undefined {
@@ -62,20 +52,12 @@ export class WebSocketClient implements Client, OutboxOwner {
 
   reply({ id }: Request, reply: Reply): number {
     const frame = this.framing.reply(id, reply);
-    this.pushes.write(frame);
+    this.outbox.write(frame);
     return frame.length;
   }
 
-  relieved(): void {
-    this.connection.resume();
-  }
-
-  overflowed(): void {
-    this.connection.overflowed();
-  }
-
   close(code: CloseCode, reason: string): void {
-    if (code !== CloseCode.slowReader) this.pushes.flush();
+    if (code !== CloseCode.slowReader) this.outbox.flush();
     this.ws.close(code, reason);
     // The peer's answering close frame may lie behind frames that will never be run.
     this.ws.resume();
@@ -85,7 +67,7 @@ export class WebSocketClient implements Client, OutboxOwner {
     const { guard, services } = this.connection;
     if (frame === BINARY_FRAME) {
       const flaw = protocolError('send JSON in a text frame, with {"base64":"..."} for an argument of raw bytes');
-      return new Request(null, '', [], 0, flaw);
+      return Request.refused(flaw);
     }
     if (frame.length > guard.maxFrameBytes) {
       this.connection.close(CloseCode.frameTooLarge, `before AUTH a frame may be at most ${guard.maxFrameBytes} bytes`);

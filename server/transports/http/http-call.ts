@@ -1,0 +1,90 @@
+import { isUtf8 } from 'node:buffer';
+import { Identity } from '../../access/identity.ts';
+import { Request } from '../../connection/client.ts';
+import { limitReply, replyLimit } from '../../connection/reply-size.ts';
+import type { Services } from '../../connection/services.ts';
+import type { Bytes } from '../../engine/bytes.ts';
+import { type Reply, ReplyError } from '../../engine/reply.ts';
+import { asTransaction, Exchange } from '../exchange.ts';
+import { JsonRequests, protocolError } from '../json/decode.ts';
+import { encodeAnswer } from './answers.ts';
+
+export type Mode = 'single' | 'pipeline' | 'transaction';
+
+/** The commands of one HTTP request, from its body to the body of its response. */
+export class HttpCall {
+  private readonly answers: Bytes[] = [];
+  /** A response is built whole, so one limit covers all of its replies. */
+  private roomBytes = 0;
+  /** What fails the request as a whole. */
+  private failure: ReplyError | undefined;
+  private exchange: Exchange | undefined;
+
+  constructor(
+    private readonly services: Services,
+    private readonly mode: Mode,
+    private readonly asBase64: boolean,
+  ) {}
+
+  async run(body: Buffer | undefined, identity: Identity | undefined, address: string): Promise<Bytes | ReplyError> {
+    const { access, limits } = this.services;
+    if (!identity && access.isSecured && !access.rules.admitAnonymous) {
+      return new ReplyError('NOAUTH', 'send "Authorization: Bearer" with a token or the API key');
+    }
+    const json = this.parse(body ?? Buffer.alloc(0));
+    if (json instanceof ReplyError) return json;
+
+    this.roomBytes = replyLimit(identity ?? (access.isSecured ? Identity.anonymous : Identity.operator), limits);
+    const requests = this.mode === 'transaction' ? asTransaction(this.requestsOf(json)) : this.requestsOf(json);
+    this.exchange = new Exchange(this.services, {
+      address,
+      identity,
+      requests,
+      reply: (...answer) => this.hear(...answer),
+    });
+    const failure = (await this.exchange.finished) ?? this.failure;
+    return failure ?? (this.mode === 'single' ? this.answers[0] : `[${this.answers.join()}]`);
+  }
+
+  /** The client has gone, so nothing may block on its behalf. */
+  abandon(): void {
+    this.exchange?.connection.end();
+  }
+
+  private parse(body: Buffer): JsonRequests | ReplyError {
+    if (!isUtf8(body)) return protocolError('the body must be JSON in UTF-8');
+    const json = new JsonRequests(body.toString('latin1').replace(/^\xef\xbb\xbf/, ''));
+    if (json.flaw) return json.flaw;
+    const commands = this.mode === 'single' ? [json.value] : json.value;
+    if (!Array.isArray(commands) || commands.length === 0 || !commands.every(Array.isArray)) {
+      return protocolError(
+        `the body must be like ${this.mode === 'single' ? '["GET","key"]' : '[["SET","key","1"],["GET","key"]]'}`,
+      );
+    }
+    // Upstash's client sends booleans as they are.
+    const spelled = commands.map((command) => command.map((arg) => (typeof arg === 'boolean' ? String(arg) : arg)));
+    return json.select(spelled, this.services.limits.maxBatchRequests).flaw ?? json;
+  }
+
+  private *requestsOf(json: JsonRequests): Generator<Request> {
+    for (let request = json.take(); request; request = json.take()) {
+      yield this.roomBytes > 0
+        ? request
+        : Request.refused(new ReplyError('LIMIT', 'the response is full; the command did not run'));
+    }
+  }
+
+  private hear(request: Request, reply: Reply): number {
+    if (this.mode !== 'pipeline' && reply instanceof ReplyError) this.failure ??= reply;
+    const fitted = this.answers.length > 0 ? limitReply(request, reply, Math.max(0, this.roomBytes)) : reply;
+    const results = this.mode !== 'transaction' ? [fitted] : request.queued && Array.isArray(fitted) ? fitted : [];
+    let bytes = 0;
+    for (const result of results) {
+      const answer = encodeAnswer(result, this.asBase64);
+      this.answers.push(answer);
+      bytes += answer.length;
+    }
+    this.roomBytes -= bytes;
+    return bytes;
+  }
+}
