@@ -1,0 +1,157 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { exportJWK, exportSPKI, generateKeyPair, SignJWT, UnsecuredJWT } from 'jose';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { signToken } from '../../server/index.ts';
+import { apiKey, secret, startGateway, tokenFor } from '../support/gateway.ts';
+import { http } from '../support/http.ts';
+
+const rules = [
+  { keys: 'user:${sub}:*', allow: ['read', 'write'] },
+  { channels: 'user:${sub}', allow: ['subscribe'] },
+];
+
+const sign = (header, key, claims) =>
+  new SignJWT({ sub: 'ann', ...claims }).setProtectedHeader(header).setExpirationTime('1h').sign(key);
+
+async function newKey(kid, alg = 'ES256') {
+  const { publicKey, privateKey } = await generateKeyPair(alg);
+  return {
+    pem: await exportSPKI(publicKey),
+    jwk: { ...(await exportJWK(publicKey)), kid },
+    token: await sign({ alg, kid }, privateKey),
+  };
+}
+
+async function startKeyServer(keys, delayMs = 0) {
+  const state = { keys, isDown: false };
+  const server = createServer(async (_request, response) => {
+    await sleep(delayMs);
+    response.writeHead(state.isDown ? 500 : 200).end(JSON.stringify({ keys: state.keys.map(({ jwk }) => jwk) }));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => server.close().closeAllConnections());
+  return Object.assign(state, { url: `http://127.0.0.1:${server.address().port}/keys` });
+}
+
+describe('tokens', () => {
+  it.each([
+    ['is not a token', () => 'hunter2', 'malformed'],
+    ['has another secret', () => sign({ alg: 'HS256' }, Buffer.from(apiKey)), 'not signed with a known key'],
+    ['has another algorithm', () => sign({ alg: 'HS512' }, Buffer.from(secret)), 'algorithm is not allowed'],
+    [
+      'is unsigned',
+      () => new UnsecuredJWT({ sub: 'ann' }).setExpirationTime('1h').encode(),
+      'algorithm is not allowed',
+    ],
+    ['has expired', () => tokenFor('ann', { exp: 1 }), 'expired'],
+    ['never expires', () => tokenFor('ann', { exp: undefined }), '"exp" is missing'],
+    ['names nobody', () => tokenFor(undefined), '"sub" is missing'],
+    ['names the empty user', () => tokenFor(''), '"sub" must be'],
+    ['is a prefix of the API key', () => apiKey.slice(0, -1), 'malformed'],
+  ])('refuses one that %s', async (_, make, reason) => {
+    const socket = await (await startGateway({ rules })).connect();
+    expect(await socket.request('AUTH', await make())).toMatchObject({
+      code: 'WRONGPASS',
+      message: expect.stringContaining(reason),
+    });
+    expect(await socket.request('GET', 'user:ann:a')).toMatchObject({ code: 'NOAUTH' });
+  });
+
+  it('checks the issuer and the audience when they are set', async () => {
+    const socket = await (await startGateway({ rules, issuer: 'us', audience: 'app' })).connect();
+    await expect(socket.send('AUTH', await tokenFor('ann', { iss: 'them', aud: 'app' }))).rejects.toThrow('"iss"');
+    await expect(socket.send('AUTH', await tokenFor('ann', { iss: 'us' }))).rejects.toThrow('"aud"');
+    expect(await socket.send('AUTH', await signToken({ sub: 'ann', iss: 'us', aud: 'app' }, { secret }))).toBe('OK');
+  });
+
+  it.each(['RS256', 'ES256', 'EdDSA'])('takes a public key for %s, which cannot pass for a secret', async (alg) => {
+    const key = await newKey('k', alg);
+    const socket = await (await startGateway({ rules, publicKey: key.pem })).connect();
+
+    await expect(socket.send('AUTH', await sign({ alg: 'HS256' }, Buffer.from(key.pem)))).rejects.toMatchObject({
+      code: 'WRONGPASS',
+    });
+    expect(await socket.send('AUTH', key.token)).toBe('OK');
+  });
+
+  it('keeps to the listed algorithms', async () => {
+    const key = await newKey('k');
+    const socket = await (await startGateway({ rules, publicKey: key.pem, algorithms: ['RS256'] })).connect();
+    await expect(socket.send('AUTH', key.token)).rejects.toThrow('algorithm is not allowed');
+  });
+
+  it('follows a key set through a rotation, and tells an outage from a bad token', async () => {
+    const [old, fresh] = [await newKey('old'), await newKey('fresh')];
+    const keyServer = await startKeyServer([old]);
+    const socket = await (await startGateway({ rules, jwksUrl: keyServer.url })).connect();
+
+    keyServer.isDown = true;
+    expect(await socket.request('AUTH', old.token)).toMatchObject({ code: 'UNAVAILABLE' });
+    keyServer.isDown = false;
+    await expect.poll(() => socket.request('AUTH', old.token), { interval: 200 }).toMatchObject({ result: 'OK' });
+
+    keyServer.keys = [fresh];
+    await expect.poll(() => socket.request('AUTH', fresh.token), { interval: 200 }).toMatchObject({ result: 'OK' });
+    expect(await socket.request('AUTH', old.token)).toMatchObject({ code: 'WRONGPASS' });
+  });
+
+  it('runs ten commands sent right behind an AUTH that takes 200 ms, in order', async () => {
+    const key = await newKey('k');
+    const socket = await (await startGateway({ rules, jwksUrl: (await startKeyServer([key], 200)).url })).connect();
+    const results = [socket.send('AUTH', key.token), socket.send('SET', 'user:ann:big', 'x'.repeat(100_000))];
+    for (let count = 0; count < 10; count++) results.push(socket.send('INCR', 'user:ann:n'));
+
+    expect(await Promise.all(results)).toEqual(['OK', 'OK', 1, 2, 3, 4, 5, 6, 7, 8, 9, 10]);
+  });
+
+  it('closes with 4001 at expiry, unless the token was refreshed', async () => {
+    const gateway = await startGateway({ rules });
+    const exp = Math.ceil(Date.now() / 1000) + 2;
+    const [refreshed, lapsed] = [await gateway.user('ann', { exp }), await gateway.user('ann', { exp })];
+    for (const socket of [refreshed, lapsed]) await socket.send('SUBSCRIBE', 'user:ann');
+    await refreshed.send('AUTH', await tokenFor('ann', { exp: exp + 10 ** 9 }));
+
+    expect(await lapsed.closed).toBe(4001);
+    expect(await gateway.publish('user:ann', 'hi')).toBe(1);
+  });
+
+  it('stays one user until RESET', async () => {
+    const ann = await (await startGateway({ rules })).user('ann');
+    for (const other of [await tokenFor('bob'), apiKey])
+      await expect(ann.send('AUTH', other)).rejects.toThrow('someone else');
+    expect(await ann.send('GET', 'user:ann:a')).toBeNull();
+
+    await ann.send('RESET');
+    expect(await ann.request('GET', 'user:ann:a')).toMatchObject({ code: 'NOAUTH' });
+    expect(await ann.send('AUTH', await tokenFor('bob'))).toBe('OK');
+  });
+});
+
+describe('pages and cookies', () => {
+  function authenticate({ headers: { cookie } }) {
+    if (cookie === 'broken') throw new Error('the session store is down');
+    return cookie === 'session=1' ? { sub: 'ann' } : null;
+  }
+
+  it("signs a socket and an HTTP request in through the app's own login", async () => {
+    const gateway = await startGateway({ rules, authenticate });
+    const headers = { cookie: 'session=1' };
+
+    expect(await (await gateway.connect({ headers })).send('SET', 'user:ann:a', '1')).toBe('OK');
+    expect((await http(`${gateway.url}/api`, { headers, body: ['GET', 'user:ann:a'] })).body).toEqual({ result: '1' });
+    expect(await (await gateway.connect()).request('GET', 'user:ann:a')).toMatchObject({ code: 'NOAUTH' });
+    expect(await (await gateway.connect({ headers: { cookie: 'broken' } })).closed).toBe(1013);
+  });
+
+  it("takes only the gateway's own origin and the listed ones", async () => {
+    const gateway = await startGateway({ rules, authenticate, origins: ['https://App.example/'] });
+    for (const origin of [gateway.url, 'https://app.example']) {
+      expect(await (await gateway.connect({ origin, headers: { cookie: 'session=1' } })).send('PING')).toBe('PONG');
+    }
+    for (const origin of ['https://app.example.net', 'http://app.example', 'http://127.0.0.1:1', 'null']) {
+      await expect(gateway.connect({ origin, headers: { cookie: 'session=1' } })).rejects.toThrow('403');
+    }
+  });
+});

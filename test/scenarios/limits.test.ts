@@ -1,0 +1,101 @@
+import { describe, expect, it } from 'vitest';
+import { startGateway, tokenFor } from '../support/gateway.ts';
+
+const rules = [{ keys: '*', allow: ['read', 'write'] }];
+
+describe('limits on users', () => {
+  it('gives a socket that has not signed in a deadline, which RESET does not move, and small frames', async () => {
+    const gateway = await startGateway({ rules, limits: { authTimeoutMs: 1500 } });
+    const [ann, idle, greedy] = [await gateway.user('ann'), await gateway.connect(), await gateway.connect()];
+    greedy.ws.send(JSON.stringify(['AUTH', 'x'.repeat(20_000)]));
+    expect(await greedy.closed).toBe(1009);
+
+    await expect.poll(() => idle.send('RESET').catch(() => idle.closed), { interval: 100 }).toBe(4001);
+    expect(await ann.send('PING')).toBe('PONG');
+  });
+
+  it("holds back all of a flooder's sockets, refuses nothing, and serves others meanwhile", async () => {
+    const gateway = await startGateway({ rules, limits: { commandsPerSecond: 100 } });
+    const [first, second, bob] = [await gateway.user('ann'), await gateway.user('ann'), await gateway.user('bob')];
+    const floods = [first, second].map((socket) => socket.batch(Array(200).fill(['INCR', 'n'])));
+
+    // Two seconds' worth passes at once, and the rest takes two seconds more.
+    await expect.poll(async () => Number(await gateway.command('GET', 'n'))).toBeGreaterThanOrEqual(200);
+    expect(Number(await bob.send('GET', 'n'))).toBeLessThan(400);
+    expect((await Promise.all(floods)).flat().filter(({ type }) => type === 'error')).toEqual([]);
+    expect(await bob.send('GET', 'n')).toBe('400');
+  });
+
+  it('charges the bytes of replies too, and does not forgive them on a reconnect', async () => {
+    const gateway = await startGateway({ rules, limits: { bytesPerSecond: 1000 } });
+    await gateway.command('SET', 'big', 'x'.repeat(500_000));
+    const ann = await gateway.user('ann');
+    await ann.send('GET', 'big');
+    await ann.close();
+
+    (await gateway.user('ann')).ws.send('["SET","late","1"]');
+    await expect
+      .poll(
+        async () =>
+          (
+            await gateway.app.inject({
+              url: '/metrics',
+              headers: { authorization: `Bearer ${gateway.settings.apiKey}` },
+            })
+          ).body,
+      )
+      .toContain('keywire_rate_pauses_total 1');
+    expect(await gateway.command('EXISTS', 'late')).toBe(0);
+  });
+
+  it('exempts operators from rates', async () => {
+    const gateway = await startGateway({ rules, limits: { commandsPerSecond: 1 } });
+    expect((await (await gateway.operator()).batch(Array(1000).fill(['INCR', 'n']))).at(-1).result).toBe(1000);
+  });
+
+  it('refuses an oversized read, inside a transaction too, but never what a write took out', async () => {
+    const gateway = await startGateway({ rules, limits: { maxReplyBytes: 5000 } });
+    const item = 'x'.repeat(3000);
+    await gateway.command('RPUSH', 'list', item, item);
+    const ann = await gateway.user('ann');
+
+    await expect(ann.send('LRANGE', 'list', 0, -1)).rejects.toThrow('the reply is over 5000 bytes');
+    expect(await ann.transact(['LINDEX', 'list', 0], ['LINDEX', 'list', 1], ['LPOP', 'list', 2])).toMatchObject([
+      item,
+      { code: 'LIMIT' },
+      [item, item],
+    ]);
+  });
+
+  it('limits the connections of a user', async () => {
+    const gateway = await startGateway({ rules, limits: { maxConnectionsPerUser: 2 } });
+    const [first, , third] = [await gateway.user('ann'), await gateway.user('ann'), await gateway.connect()];
+    const token = await tokenFor('ann');
+
+    expect(await third.request('AUTH', token)).toMatchObject({
+      code: 'LIMIT',
+      message: 'this user already has 2 connections',
+    });
+    expect(await first.send('AUTH', token)).toBe('OK');
+    await first.close();
+    await expect.poll(() => third.request('AUTH', token)).toMatchObject({ result: 'OK' });
+  });
+
+  const from = (gateway, address) => gateway.connect({ headers: { 'x-forwarded-for': address } });
+
+  it('limits the connections of an address, whatever an untrusted header says', async () => {
+    const gateway = await startGateway({ rules, limits: { maxConnectionsPerAddress: 1 } });
+    await gateway.operator();
+    await from(gateway, '203.0.113.1');
+    expect(await (await from(gateway, '203.0.113.2')).closed).toBe(1013);
+  });
+
+  it('counts by the address that a trusted proxy reports, and an IPv6 network as one', async () => {
+    const gateway = await startGateway({ rules, trustProxy: '127.0.0.1', limits: { maxConnectionsPerAddress: 1 } });
+    for (const address of ['203.0.113.1', '203.0.113.2', '2001:db8::1', '2001:db8:0:1::1']) {
+      expect(await (await from(gateway, address)).send('RESET')).toBe('RESET');
+    }
+    for (const address of ['203.0.113.9, 203.0.113.1', '2001:db8:0:0:5::2'])
+      expect(await (await from(gateway, address)).closed).toBe(1013);
+  });
+});
