@@ -1,11 +1,23 @@
+import { fileURLToPath } from 'node:url';
 import react from '@vitejs/plugin-react';
 import { defineConfig } from 'vite';
 
+const web = (path: string): string => fileURLToPath(new URL(`web/${path}`, import.meta.url));
+
 export default defineConfig({
-  root: 'web/app',
+  root: web('app'),
   // Relative, so that the pages work under any prefix that the plugin is mounted at.
   base: './',
   plugins: [react()],
-  build: { outDir: '../../dist/app', emptyOutDir: true },
+  resolve: { alias: { 'keywire/client': web('client/index.ts'), 'keywire/react': web('react/index.ts') } },
+  build: {
+    outDir: '../../dist/app',
+    emptyOutDir: true,
+    rolldownOptions: {
+      input: ['index', 'chat', 'notifications'].map((page) => web(`app/${page}.html`)),
+      // 'use client' is for frameworks that render on the server, and means nothing here.
+      checks: { moduleLevelDirective: false },
+    },
+  },
   logLevel: 'warn',
 });

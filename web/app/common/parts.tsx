@@ -1,0 +1,73 @@
+import type { ReactNode, SyntheticEvent } from 'react';
+import { useState } from 'react';
+import { Icon, type IconName } from './icon.tsx';
+
+/** Decoration: the name always stands beside it as text. */
+export function Avatar({ name, isOnline }: { name: string; isOnline?: boolean }): ReactNode {
+  const letters = [...name];
+  const hue = letters.reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 360, 7);
+  return (
+    <span
+      className="avatar"
+      style={{ background: `oklch(0.48 0.13 ${hue})` }}
+      data-online={isOnline}
+      aria-hidden="true"
+    >
+      {letters[0]?.toUpperCase()}
+    </span>
+  );
+}
+
+export function Badge({ count }: { count: number }): ReactNode {
+  if (count === 0) return null;
+  return (
+    <span className="badge">
+      {count}
+      <span className="unseen"> unread</span>
+    </span>
+  );
+}
+
+export function Time({ at }: { at: number }): ReactNode {
+  const date = new Date(at);
+  const isToday = date.toDateString() === new Date().toDateString();
+  const text = date.toLocaleString([], { timeStyle: 'short', dateStyle: isToday ? undefined : 'medium' });
+  return <time dateTime={date.toISOString()}>{text}</time>;
+}
+
+export function Empty({ icon, title, children }: { icon: IconName; title: string; children: ReactNode }): ReactNode {
+  return (
+    <div className="empty">
+      <Icon name={icon} />
+      <strong>{title}</strong>
+      <p>{children}</p>
+    </div>
+  );
+}
+
+export function Problem({ error }: { error?: Error }): ReactNode {
+  if (!error) return null;
+  return (
+    <p className="problem" role="alert">
+      {error.message}
+    </p>
+  );
+}
+
+/** Keeps the failure of the last action that the user took, to show beside it. */
+export function useAttempt(): [error: Error | undefined, attempt: (action: Promise<unknown>) => void] {
+  const [error, setError] = useState<Error>();
+  return [error, (action) => void action.then(() => setError(undefined), setError)];
+}
+
+/** A submit handler that is given the trimmed text of the form's fields. */
+export const onFields =
+  (use: (fields: Record<string, string>, form: HTMLFormElement) => void) =>
+  (event: SyntheticEvent<HTMLFormElement>): void => {
+    event.preventDefault();
+    const fields = [...new FormData(event.currentTarget)].map(([name, value]) => [name, String(value).trim()]);
+    use(Object.fromEntries(fields), event.currentTarget);
+  };
+
+/** A `ref` for a field that appears because the user asked to type in it. */
+export const takeFocus = (field: HTMLElement | null): void => field?.focus();

@@ -1,0 +1,5 @@
+import { mount } from '../common/mount.tsx';
+import { Playground } from './playground.tsx';
+import './playground.css';
+
+mount({ name: 'Playground', needsUser: false, render: (_, credential) => <Playground credential={credential} /> });

@@ -1,0 +1,37 @@
+import { type CommandRow, namesAt } from '../../../shared/commands/row.ts';
+import { walkthroughs } from '../../../shared/walkthroughs.json';
+import { rowOf } from './help.ts';
+
+export interface Step {
+  as: string;
+  words: string[];
+  /** The keys and channels that it names. */
+  names: string[];
+  /** The code of the error that it is meant to get. */
+  error?: string;
+}
+
+export const tourTitles = walkthroughs.map(({ title }) => title);
+
+/** The indexes of the arguments that are keys, channels or patterns. */
+function namePositions({ access }: CommandRow, args: string[]): number[] {
+  const indexes = args.map((_, index) => String(index));
+  return typeof access === 'string' ? [] : access.flatMap(({ at }) => namesAt(at, indexes)).map(Number);
+}
+
+/**
+ * A walk-through expects an empty engine. It gets a corner of this one instead: every name is put under
+ * the prefix, and `FLUSHALL` is left out, so no one's data or subscribers are touched.
+ */
+export function stepsOf(tour: number, prefix: string): Step[] {
+  const steps: { as: string; send: string[]; error?: string }[] = walkthroughs[tour].steps;
+  return steps.flatMap(({ as, send: [name, ...args], error }) => {
+    const command = name.toUpperCase();
+    if (command === 'FLUSHALL') return [];
+    const row = rowOf(command) as CommandRow;
+    // Leaving a channel needs no permission, so its row marks no names.
+    const positions = row.reply === 'subscriptions' ? [...args.keys()] : namePositions(row, args);
+    const placed = args.map((arg, index) => (positions.includes(index) ? prefix + arg : arg));
+    return { as, words: [command, ...placed], names: positions.map((index) => placed[index]), error };
+  });
+}

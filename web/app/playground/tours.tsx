@@ -1,0 +1,122 @@
+import { useIdentity, useKeywire } from 'keywire/react';
+import { type ReactNode, useEffect, useState } from 'react';
+import { IconButton } from '../common/icon.tsx';
+import { Empty, Problem, takeFocus } from '../common/parts.tsx';
+import { formatResult, formatWord } from './cli-syntax.ts';
+import { rowOf } from './help.ts';
+import { Session } from './session.ts';
+import { type Step, stepsOf, tourTitles } from './tour-steps.ts';
+
+export interface Tour {
+  title: string;
+  prefix: string;
+  steps: Step[];
+  sessions: Map<string, Session>;
+}
+
+/** With `token` undefined, as in local mode, each console takes its own name for a user. */
+function prepare(index: number, token: string | undefined): Tour {
+  const prefix = `tour-${Math.random().toString(36).slice(2, 6)}:`;
+  const steps = stepsOf(index, prefix);
+  const names = [...new Set(steps.map(({ as }) => as))];
+  const sessions = new Map(names.map((name) => [name, new Session(name, token ?? name, token !== undefined)]));
+  return { title: tourTitles[index], prefix, steps, sessions };
+}
+
+export function TourList({ token, onStart }: { token?: string; onStart(tour: Tour): void }): ReactNode {
+  if (!useIdentity()?.isOperator) {
+    return (
+      <Empty icon="code" title="Tours are for operators">
+        They write keys of their own. Sign in with the API key, or use a gateway in local mode.
+      </Empty>
+    );
+  }
+  return (
+    <ol className="tours" aria-label="Tours">
+      {tourTitles.map((title, index) => (
+        <li key={title}>
+          <button type="button" onClick={() => onStart(prepare(index, token))}>
+            <span className="number">{index + 1}</span>
+            {title}
+          </button>
+        </li>
+      ))}
+    </ol>
+  );
+}
+
+export function TourGuide({ tour, onEnd }: { tour: Tour; onEnd(): void }): ReactNode {
+  const kw = useKeywire();
+  const { title, prefix, steps, sessions } = tour;
+  const [outcomes, setOutcomes] = useState<string[]>([]);
+  const [isRunning, setIsRunning] = useState(false);
+  const [error, setError] = useState<Error>();
+  const next = steps.at(outcomes.length);
+
+  useEffect(() => {
+    // Best effort: what stays behind is a few short keys under the tour's prefix.
+    const tidy = (): void => void kw.del(prefix, ...steps.flatMap(({ names }) => names)).catch(() => {});
+    addEventListener('pagehide', tidy);
+    return () => {
+      removeEventListener('pagehide', tidy);
+      tidy();
+    };
+  }, [kw, prefix, steps]);
+
+  const run = async (step: Step): Promise<void> => {
+    if (isRunning) return;
+    setIsRunning(true);
+    const frame = await sessions.get(step.as)?.run(step.words);
+    setIsRunning(false);
+    setError(frame ? undefined : new Error('The socket closed before the reply came.'));
+    if (frame) setOutcomes([...outcomes, formatResult(frame.type === 'reply' ? frame.result : frame)]);
+  };
+
+  return (
+    <section className="stack guide" aria-label="Tour">
+      <header className="row">
+        <h2 className="grow">{title}</h2>
+        <IconButton icon="close" label="End tour" onClick={onEnd} />
+      </header>
+      <div className="next stack">
+        <p role="status">
+          {next ? (
+            <>
+              <b>
+                Step {outcomes.length + 1} of {steps.length}.
+              </b>{' '}
+              <code>{next.words[0]}</code> on {next.as}: {rowOf(next.words[0])?.summary}
+              {next.error && ` This one is meant to fail, with ${next.error}.`}
+            </>
+          ) : (
+            'That was the last step. The consoles stay open for you to try variations.'
+          )}
+        </p>
+        <button
+          ref={takeFocus}
+          type="button"
+          className="primary"
+          aria-busy={isRunning}
+          onClick={next ? () => run(next) : onEnd}
+        >
+          {next ? 'Run step' : 'Finish'}
+        </button>
+        <Problem error={error} />
+      </div>
+      <ol className="steps">
+        {steps.map(({ as, words }, index) => (
+          <li key={index} aria-current={index === outcomes.length ? 'step' : undefined}>
+            <pre>
+              <b>{as}</b> {words.map((word) => formatWord(word.replace(prefix, ''))).join(' ')}
+            </pre>
+            {index < outcomes.length && <pre className="outcome">{outcomes[index].replaceAll(prefix, '')}</pre>}
+          </li>
+        ))}
+      </ol>
+      <small className="muted">
+        The tour's keys and channels begin with <code>{prefix}</code>, so your data is not touched. Its keys are deleted
+        when it ends.
+      </small>
+    </section>
+  );
+}
