@@ -1,0 +1,68 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import { gzipSync } from 'node:zlib';
+import { build } from 'vite';
+import { describe, expect, it } from 'vitest';
+import { commandTable } from '../../shared/commands/index.ts';
+import { managedCommands } from '../../web/client/methods.ts';
+
+/** Keeps of a shape only what changes a result, in the few forms that `shapeResult` knows. */
+function reduce(shape) {
+  if (typeof shape === 'string') return { flag: 'flag', score: 'score', decimal: 'score' }[shape] ?? 'any';
+  if (shape.nullable) return reduce(shape.nullable);
+  if (shape.when) {
+    const [use, otherwise] = [reduce(shape.use), reduce(shape.otherwise)];
+    return JSON.stringify(use) === JSON.stringify(otherwise) ? use : { when: shape.when, use, otherwise };
+  }
+  if (shape.record) {
+    expect(new Set(Object.values(shape.record).map(reduce)), 'fields of a record').toEqual(new Set(['any']));
+    return { map: 'any' };
+  }
+  if (shape.tuple)
+    return shape.tuple.every((part) => reduce(part) === 'any') ? 'any' : { tuple: shape.tuple.map(reduce) };
+  const [[kind, item]] = Object.entries(shape);
+  if (kind === 'list' || kind === 'set') return reduce(item) === 'any' ? 'any' : { list: reduce(item) };
+  return { [kind === 'fields' ? 'map' : kind]: reduce(item) };
+}
+
+function commandList() {
+  const rows = Object.entries(commandTable).filter(([name]) => !managedCommands.includes(name));
+  return `// Generated from the command table by \`npx vitest run test/client/package --update\`.
+import type { Shape } from '../../shared/commands/shapes.ts';
+
+// biome-ignore format: generated
+export const blockingCommands: readonly string[] = ${JSON.stringify(rows.flatMap(([name, row]) => (row.blocks ? name : [])))};
+
+/** Each command that has a method, with as much of its reply's shape as changes the result. */
+// biome-ignore format: generated
+export const replyShapes: { readonly [command: string]: Shape } = {
+${rows.map(([name, row]) => `  "${name}": ${JSON.stringify(reduce(row.reply))},`).join('\n')}
+};
+`;
+}
+
+describe('the keywire/client package', () => {
+  it('lists every command of the table', async () => {
+    await expect(commandList()).toMatchFileSnapshot('../../web/client/command-list.ts');
+  });
+
+  it('is under 7 kB minified and gzipped, and imports nothing', async () => {
+    const { output } = await build({
+      configFile: false,
+      logLevel: 'silent',
+      build: { write: false, rolldownOptions: { input: 'web/client/index.ts', preserveEntrySignatures: 'strict' } },
+    });
+    const [{ code, moduleIds, exports }] = output;
+
+    expect(exports).toContain('connect');
+    expect(moduleIds.filter((id) => id.includes('node_modules'))).toEqual([]);
+    expect(gzipSync(code, { level: 9 }).length).toBeLessThan(7000);
+  });
+
+  it('types arguments and results from the table', async () => {
+    const check = await promisify(execFile)('npx', ['tsc', '-p', 'test/client/types']).catch((failure) => failure);
+
+    expect(check.stdout).toBe('');
+    expect(check).not.toBeInstanceOf(Error);
+  });
+});

@@ -1,0 +1,36 @@
+// Compiled by package.test.ts, and never run.
+import { type Client, connect } from 'keywire/client';
+import { plainText, useFeed, useRooms } from 'keywire/react';
+import { expectTypeOf } from 'vitest';
+import { WebSocket } from 'ws';
+
+const kw = connect('ws://127.0.0.1/ws', { WebSocket, token: async () => 'token' });
+declare const word: string;
+
+expectTypeOf(await kw.get('k')).toEqualTypeOf<string | null>();
+expectTypeOf(await kw.hgetall('k')).toEqualTypeOf<Record<string, string>>();
+expectTypeOf(await kw.sismember('k', 'ada')).toEqualTypeOf<boolean>();
+expectTypeOf(await kw.zscore('k', 'ada')).toEqualTypeOf<number | null>();
+expectTypeOf(await kw.blpop('k', 0)).toEqualTypeOf<[string, string] | null>();
+expectTypeOf(await kw.feedHistory('f')).toEqualTypeOf<
+  { id: string; from: string | null; at: number; data: string; editedAt: number | null }[]
+>();
+
+// Options choose the result's type, as far as their own types tell.
+expectTypeOf(await kw.zrange(word, 0, -1)).toEqualTypeOf<string[]>();
+expectTypeOf(await kw.zrange(word, 0, -1, 'REV', 'withscores')).toEqualTypeOf<[string, number][]>();
+expectTypeOf(await kw.zrange(word, 0, -1, word)).toEqualTypeOf<string[] | [string, number][]>();
+expectTypeOf(await kw.lpop('k')).toEqualTypeOf<string | null>();
+expectTypeOf(await kw.lpop('k', 2)).toEqualTypeOf<string[] | null>();
+
+expectTypeOf(await kw.multi().incr('n').hgetall('h').exec()).toEqualTypeOf<[number, Record<string, string>]>();
+await kw.watch(['n'], (tx) => expectTypeOf(tx).not.toHaveProperty('exec'));
+
+expectTypeOf<[string, number]>().toExtend<Parameters<Client['incrby']>>();
+expectTypeOf<[string]>().not.toExtend<Parameters<Client['set']>>();
+expectTypeOf<[string, string]>().not.toExtend<Parameters<Client['get']>>();
+expectTypeOf<[string, boolean]>().not.toExtend<Parameters<Client['set']>>();
+expectTypeOf(kw).not.toHaveProperty('discard');
+
+expectTypeOf(useFeed<{ text: string }>('f').posts[0].data).toEqualTypeOf<{ text: string }>();
+expectTypeOf(useRooms(['f'], { format: plainText })[0].last?.data).toEqualTypeOf<string | undefined>();
