@@ -1,3 +1,5 @@
+import { commandTable } from '../../shared/commands/index.ts';
+import { hasSameLongDouble } from './generators.ts';
 import { EXPIRY_STEP_MS } from './random-commands.ts';
 
 // Takes out of a reply what two correct servers may differ in, and nothing else.
@@ -13,7 +15,10 @@ const picks = (items, command) => sorted(command.length > 3 ? inPairs(items) : i
 const page = ([cursor, items]) => [cursor, sorted(items)];
 const pageOfPairs = ([cursor, items]) => page([cursor, inPairs(items)]);
 
+const sum = (text) => (hasSameLongDouble ? text : Number(text).toFixed(5));
+
 const rules = {
+  ...{ INCRBYFLOAT: sum, HINCRBYFLOAT: sum },
   ...{ KEYS: sorted, SMEMBERS: sorted, SUNION: sorted, SINTER: sorted, SDIFF: sorted, SPOP: sorted },
   ...{ SRANDMEMBER: picks, HRANDFIELD: picks, ZRANDMEMBER: picks },
   ...{ SCAN: page, SSCAN: page, HSCAN: pageOfPairs, ZSCAN: pageOfPairs },
@@ -43,5 +48,16 @@ export function comparable(reply, command, startMs) {
   return name in rules ? rules[name](settled, command, startMs) : settled;
 }
 
-/** `ZRANK … WITHSCORE` came with Redis 7.2. */
-export const needsRedis72 = ([name, ...args]) => /^Z(REV)?RANK$/.test(name) && args.length > 2;
+/** Redis 7.2 added `ZRANK … WITHSCORE`, refuses a timeout that overflows, and lets scripts call `BLPOP`. */
+export const needsRedis72 = ([name, ...args]) =>
+  (/^Z(REV)?RANK$/.test(name) && args.length > 2) ||
+  (commandTable[name].blocks && args.includes('99999999999999999999')) ||
+  args.some((arg) => String(arg).includes('"BLPOP"'));
+
+/** Redis leaves a client waiting when a stored result replaces a key of another type. Keywire serves it. */
+export const mayMissWakeUp = (commands) =>
+  commands.some(
+    ([name, destination]) =>
+      /^Z.*STORE$/.test(name) &&
+      commands.some(([other, ...keys]) => other.startsWith('BZ') && keys.includes(destination)),
+  );

@@ -1,7 +1,6 @@
-import { once } from 'node:events';
 import { expect } from 'vitest';
 import { commandTable } from '../../shared/commands/index.ts';
-import { comparable, needsRedis72, sorted } from './comparable.ts';
+import { comparable, mayMissWakeUp, needsRedis72, sorted } from './comparable.ts';
 import { RandomCommands } from './random-commands.ts';
 import { connectToRedis } from './reference.ts';
 
@@ -49,6 +48,8 @@ export class Comparison {
     const command = worker.queue && random.chance(0.25) ? random.next('EXEC') : random.next();
     const [name] = command;
     if (this.isRedis70 && needsRedis72(command)) return;
+    const pending = [command, ...this.waiters.map(({ waiting }) => waiting ?? [''])];
+    if (mayMissWakeUp([...pending, ...this.workers.flatMap(({ queue }) => queue ?? [])])) return;
     const waiter = this.waiters.find(({ waiting }) => !waiting);
     if (commandTable[name].reply === 'subscriptions') await this.#subscribe(random.pick(this.listeners), command);
     else if (!commandTable[name].blocks || worker.queue) await this.#run(worker, command);
@@ -81,22 +82,20 @@ export class Comparison {
       waiter.redis.next(),
       waiter.keywire.sendRaw(JSON.stringify([['PING'], { id: 'wait', cmd: name, args }])),
     ]);
-    const answer = async () => {
-      const { frames, ws } = waiter.keywire;
-      while (frames.at(-1).id !== 'wait') await once(ws, 'message');
-      return resultOf(frames.at(-1));
-    };
-    waiter.waiting = { command, answer };
+    waiter.waiting = command;
   }
 
   async #compareServedWaiters() {
     for (const waiter of this.waiters) {
       if (!waiter.waiting) continue;
       if ((await this.observer.send('CLIENT', 'LIST', 'ID', String(waiter.id))).includes('flags=b')) continue;
-      const { command, answer } = waiter.waiting;
+      const command = waiter.waiting;
       waiter.waiting = undefined;
-      this.#note(waiter, ['(the answer to)', ...command]);
-      this.#expectSame(this.#comparable(await answer(), command), this.#comparable(await waiter.redis.next(), command));
+      const expected = this.#comparable(await waiter.redis.next(), command);
+      this.#note(waiter, ['(the answer to)', ...command, expected]);
+      const lastFrame = () => waiter.keywire.frames.at(-1);
+      await expect.poll(() => lastFrame().id, { interval: 1, timeout: 2000, message: this.#story() }).toBe('wait');
+      this.#expectSame(this.#comparable(resultOf(lastFrame()), command), expected);
     }
     // A gateway on Redis has a further hop to make before its client counts as waiting.
     const waiting = `blocked_clients:${this.waiters.filter(({ waiting }) => waiting).length}\r`;
@@ -129,6 +128,10 @@ export class Comparison {
   }
 
   #expectSame(actual, expected) {
-    expect(actual, `after\n${this.#history.join('\n')}\n`).toEqual(expected);
+    expect(actual, this.#story()).toEqual(expected);
+  }
+
+  #story() {
+    return `after\n${this.#history.join('\n')}\n`;
   }
 }

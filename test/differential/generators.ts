@@ -1,6 +1,9 @@
 // What the differential test sends. In a template, (a|b) is a choice, [a|b] an optional one, {a} repeats
 // one to three times, and $name draws from `pools`.
 
+/** Elsewhere Redis's sums differ in their last digits, so they go to keys that no other command reads. */
+export const hasSameLongDouble = process.platform === 'linux' && process.arch === 'arm64';
+
 const condition = '[NX|XX|GT|LT] [XX|LT]';
 const expiry = 'EX $seconds|PX $ms|EXAT $unixSeconds|PXAT $unixMs';
 const end = '(LEFT|RIGHT|left)';
@@ -32,7 +35,7 @@ export const templates = {
   DECR: '$string',
   INCRBY: '$string $integer',
   DECRBY: '$string $integer',
-  INCRBYFLOAT: '$string $decimal',
+  INCRBYFLOAT: `${hasSameLongDouble ? '$string' : 'decimal'} $decimal`,
   LCS: '$string $string [LEN] [IDX] [MINMATCHLEN $count] [WITHMATCHLEN]',
 
   DEL: '$key [$key]',
@@ -73,7 +76,7 @@ export const templates = {
   HEXISTS: '$hash $member',
   HSTRLEN: '$hash $member',
   HINCRBY: '$hash $member $integer',
-  HINCRBYFLOAT: '$hash $member $decimal',
+  HINCRBYFLOAT: `${hasSameLongDouble ? '$hash' : 'decimals'} $member $decimal`,
   HRANDFIELD: '$hash (0|1000|junk) [WITHVALUES|junk]',
   HSCAN: `$hash ${page}`,
 

@@ -9,7 +9,7 @@ const shas = scripts.map((script) => createHash('sha1').update(script).digest('h
 
 /** With an argument spoilt, these would do something that two servers need not do alike. */
 const isFragile = ([name, ...args]) =>
-  /^(SPOP|.RAND(MEMBER|FIELD)|.?SCAN|EVAL|EVALSHA|SCRIPT|P?(UN)?SUBSCRIBE)$/.test(name) ||
+  /^(H?INCRBYFLOAT|SPOP|.RAND(MEMBER|FIELD)|.?SCAN|EVAL|EVALSHA|SCRIPT|P?(UN)?SUBSCRIBE)$/.test(name) ||
   (name === 'ZADD' && args[0] === 'names');
 
 export class RandomCommands {

@@ -5,7 +5,7 @@ export const scripts = [
   'return nil',
   'return redis.call("GET", KEYS[1])',
   'return redis.call("set", KEYS[1], ARGV[1])',
-  'return redis.call("INCRBY", KEYS[1], ARGV[2])',
+  'return redis.call("INCRBY", KEYS[1], ARGV[2]) / 2',
   'redis.call("RPUSH", KEYS[2], 1, 2.5, ARGV[1])\nreturn redis.call("LRANGE", KEYS[2], 0, -1)',
   'redis.call("RPUSH", KEYS[2], "kept")\nreturn redis.call("LPOP", KEYS[1], "x")',
   'return redis.call("BLPOP", KEYS[2], 0)',
