@@ -110,7 +110,7 @@ describe.each(engines)('on $name', (engine) => {
   it('wakes a reader of $ with an entry that came after it asked', async () => {
     const [reader, writer] = await connect();
     await writer.send('XADD', 's', '1-1', 'age', 'old');
-    let news;
+    let news = null;
 
     reader.send('XREAD', 'BLOCK', 0, 'STREAMS', 'other', 's', '$', '$').then((result) => (news = result));
     while (!news) await writer.send('XADD', 's', '*', 'age', 'new');

@@ -36,6 +36,7 @@ export class Comparison {
       workers: await pairs(3),
       waiters: await pairs(3),
       listeners: await pairs(2),
+      pair,
       observer,
       engineObserver: gateway.settings.redis && (await connectToRedis(gateway.settings.redis)),
       isRedis70: /redis_version:7\.0/.test(await observer.send('INFO', 'server')),
@@ -93,8 +94,14 @@ export class Comparison {
       waiter.waiting = undefined;
       const expected = this.#comparable(await waiter.redis.next(), command);
       this.#note(waiter, ['(the answer to)', ...command, expected]);
+      if (this.isRedis70 && command[0] === 'XREAD' && expected?.[0]?.[1]?.length === 0) {
+        // Redis 7.0 wakes a reader for an entry that is already gone again. 7.2 and Keywire go on waiting.
+        await waiter.keywire.close();
+        Object.assign(waiter, await this.pair());
+        continue;
+      }
       const lastFrame = () => waiter.keywire.frames.at(-1);
-      await expect.poll(() => lastFrame().id, { interval: 1, timeout: 2000, message: this.#story() }).toBe('wait');
+      await expect.poll(() => lastFrame().id, { interval: 1, message: this.#story() }).toBe('wait');
       this.#expectSame(this.#comparable(resultOf(lastFrame()), command), expected);
     }
     // A gateway on Redis has a further hop to make before its client counts as waiting.

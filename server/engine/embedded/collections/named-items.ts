@@ -3,8 +3,8 @@ import { ReplyError } from '../../reply.ts';
 import { Collection } from './collection.ts';
 import { Table } from './table.ts';
 
-/** A V8 `Map` of more entries than this can fail to grow, however much memory is free. */
-export const MAX_NAMED_ITEMS = 2 ** 23;
+/** Unions and differences are built in a V8 `Set`, which can fail to grow past this however much memory is free. */
+const MAX_NAMED_ITEMS = 2 ** 23;
 
 const EMPTY_BYTES = 700;
 

@@ -4,9 +4,8 @@ import type { Collection } from '../collections/collection.ts';
 
 // What keeps a small request from asking for far more memory or time than the stored data accounts for.
 
-export const MAX_STRING_BYTES = 16 * 1024 * 1024;
-export const MAX_REPEATED_PICKS = 100_000;
-export const MAX_REPEATED_BYTES = 16 * 1024 * 1024;
+const MAX_STRING_BYTES = 16 * 1024 * 1024;
+const MAX_REPEATED_BYTES = 16 * 1024 * 1024;
 export const MAX_LCS_CELLS = 4_000_000;
 
 export function checkStringLength(length: number): void {

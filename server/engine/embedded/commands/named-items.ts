@@ -1,10 +1,11 @@
 import type { Bytes } from '../../bytes.ts';
+import { MAX_REPEATED_PICKS, TOO_MANY_PICKS } from '../../picks.ts';
 import { ReplyError, syntaxError } from '../../reply.ts';
 import type { Collection, CollectionType } from '../collections/collection.ts';
 import type { NamedItems } from '../collections/named-items.ts';
 import type { Handler } from '../handler.ts';
 import type { Keyspace } from '../keyspace.ts';
-import { checkRepeats, MAX_REPEATED_PICKS } from './bounds.ts';
+import { checkRepeats } from './bounds.ts';
 import { toInteger } from './numbers.ts';
 import { type Positioned, scan, toCursor } from './scanning.ts';
 
@@ -73,9 +74,7 @@ export function pickDistinct(source: Positioned, count: number): Bytes[] {
 }
 
 function pickWithRepeats(source: Positioned, count: number): Bytes[] {
-  if (count > MAX_REPEATED_PICKS) {
-    throw new ReplyError('LIMIT', `a negative count may ask for at most ${MAX_REPEATED_PICKS} picks`);
-  }
+  if (count > MAX_REPEATED_PICKS) throw new ReplyError('LIMIT', TOO_MANY_PICKS);
   return Array.from({ length: count }, () => pickOne(source));
 }
 

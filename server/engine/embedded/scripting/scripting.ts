@@ -9,7 +9,7 @@ import { Sandbox, type Script } from './sandbox.ts';
 export type { ScriptLimits };
 
 /** Past this, the scripts that were cached first are forgotten. */
-export const MAX_CACHED_BYTES = 32 * 1024 * 1024;
+const MAX_CACHED_BYTES = 32 * 1024 * 1024;
 const SCRIPT_OVERHEAD_BYTES = 200;
 
 /** The Lua sandbox and the script cache. */
