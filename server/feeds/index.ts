@@ -1,1 +1,1 @@
-export type { FeedOptions } from './options.ts';
+export type { AfterPost, BeforePost, PostDraft, RetentionRule, StoredPost } from './options.ts';

@@ -1,0 +1,46 @@
+import type { Bytes } from '../../engine/bytes.ts';
+import { ReplyError, syntaxError } from '../../engine/reply.ts';
+import { isCursor } from '../../feeds/cursor.ts';
+import type { Connection } from '../connection.ts';
+import { type Action, type GatewayHandler, solo } from '../handler.ts';
+
+/** Reads pairs of a word and its value, in any order and each at most once. */
+export function readOptions<Word extends string>(args: Bytes[], ...words: Word[]): { [Each in Word]?: Bytes } {
+  const options: { [Each in Word]?: Bytes } = {};
+  for (let index = 0; index < args.length; index += 2) {
+    const word = args[index].toUpperCase() as Word;
+    if (!words.includes(word) || word in options || index + 1 === args.length) throw syntaxError();
+    options[word] = args[index + 1];
+  }
+  return options;
+}
+
+export function toWhole(word: string, text: Bytes, min: number, max = Number.MAX_SAFE_INTEGER): number {
+  const value = /^\d+$/.test(text) ? Number(text) : Number.NaN;
+  if (value >= min && value <= max) return value;
+  throw new ReplyError('ERR', `${word} takes a whole number from ${min} to ${max}`);
+}
+
+export function toCursor(text: Bytes): string {
+  if (isCursor(text)) return text;
+  throw new ReplyError('ERR', 'not a cursor or post id; pass one that the feed has issued');
+}
+
+export const tooLong = (what: string, maxBytes: number): ReplyError =>
+  new ReplyError('LIMIT', `${what} may be at most ${maxBytes} bytes long`);
+
+/** Whom a command acts for: the caller, or the user that an operator names with `AS`. */
+export function actingUser({ guard, services }: Connection, named: Bytes | undefined): Bytes | null | ReplyError {
+  if (named === undefined) return guard.identity.user;
+  if (!guard.identity.isOperator) return new ReplyError('NOPERM', 'only an operator may act AS another user');
+  if (named === '') throw new ReplyError('ERR', 'AS needs the name of a user');
+  return named.length > services.limits.maxNameBytes ? tooLong("a user's name", services.limits.maxNameBytes) : named;
+}
+
+/** A command that starts or stops pushes which only a WebSocket can carry. */
+export const pushing = (act: Action): GatewayHandler =>
+  solo((connection, args, request) =>
+    connection.client.takesFeeds
+      ? act(connection, args, request)
+      : new ReplyError('ERR', `${request.command.name} needs a WebSocket`),
+  );

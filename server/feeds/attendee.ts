@@ -1,0 +1,74 @@
+import type { Guard } from '../access/guard.ts';
+import type { Push, Subscriber } from '../delivery/push.ts';
+import { currentTurn } from '../delivery/turn.ts';
+import type { Bytes } from '../engine/bytes.ts';
+import { RESERVED_PREFIX } from '../engine/engine.ts';
+import { type Eventually, ReplyError } from '../engine/reply.ts';
+import type { Follower } from './follower.ts';
+import type { Member } from './presence/member.ts';
+import type { FeedServices } from './services.ts';
+
+/** Nothing is published here. Whoever listens gets the hub's `gap`, once however else they are subscribed. */
+export const GAPS_CHANNEL = `${RESERVED_PREFIX}gaps`;
+
+/** What feeds need of a connection. */
+export interface FeedConnection {
+  readonly guard: Guard;
+  readonly responses: Subscriber & { holdPushes(): void };
+  readonly client: { readonly isCongested: boolean };
+  readonly subscriptions: { readonly count: number };
+  readonly isClosed: boolean;
+  relief(): Eventually<void>;
+}
+
+/** A connection that follows feeds or is present in them. */
+export class Attendee {
+  readonly follows = new Map<Bytes, Follower>();
+  readonly joins = new Map<Bytes, Member>();
+  private readonly notices = new Set<Bytes | undefined>();
+  private noticeTurn = -1;
+  private line: Promise<void> | undefined;
+
+  constructor(
+    readonly connection: FeedConnection,
+    private readonly services: FeedServices,
+  ) {}
+
+  /** Why it cannot follow or join one more feed. */
+  refusal(): ReplyError | undefined {
+    const { maxSubscriptions } = this.services.limits;
+    if (this.connection.subscriptions.count + this.follows.size + this.joins.size < maxSubscriptions) return undefined;
+    return new ReplyError(
+      'LIMIT',
+      `a connection may have at most ${maxSubscriptions} subscriptions, follows and joins`,
+    );
+  }
+
+  /** Call after each change to `follows` or `joins`. */
+  changed(): void {
+    const isAttending = this.follows.size + this.joins.size > 0;
+    this.services.hub[isAttending ? 'add' : 'remove']('channel', GAPS_CHANNEL, this.connection.responses);
+  }
+
+  deliver(frame: Push): void {
+    this.services.hub.delivered++;
+    this.connection.responses.push(frame);
+  }
+
+  /** Tells the client to reload marks and presence, or that its access to a feed has ended: once, for many causes. */
+  notify(frame: { type: 'gap'; feed?: undefined } | { type: 'revoked'; feed: Bytes }): void {
+    if (this.noticeTurn !== currentTurn()) this.notices.clear();
+    this.noticeTurn = currentTurn();
+    if (this.notices.has(frame.feed)) return;
+    this.notices.add(frame.feed);
+    this.connection.responses.push(frame);
+  }
+
+  /** Runs a read when the client has room for it. Those that must wait go one by one, or most would be wasted. */
+  whenReady(read: () => Eventually<void>): void {
+    if (!this.connection.client.isCongested) return void read();
+    this.line = Promise.resolve(this.line)
+      .then(() => this.connection.relief())
+      .then(read);
+  }
+}

@@ -1,0 +1,217 @@
+import { uncheckable } from '../access/access.ts';
+import type { Grant } from '../access/grants.ts';
+import type { Bytes } from '../engine/bytes.ts';
+import { type Eventually, type Reply, ReplyError } from '../engine/reply.ts';
+import type { Attendee } from './attendee.ts';
+import { ORIGIN, sequenceOf } from './cursor.ts';
+import type { Listeners } from './listeners.ts';
+import type { Mark, Move } from './store/layout.ts';
+import type { Page } from './store/store.ts';
+import type { News, Tail } from './tail.ts';
+
+const RETRY_MS = 500;
+
+/** Where a follow begins: after a cursor, unless more than `limit` entries were missed, or with the last entries. */
+export type Beginning = { readonly after: string; readonly limit: number } | { readonly last: number };
+
+/** The `FEED.FOLLOW` that awaits its reply. */
+interface Opening {
+  readonly beginning: Beginning;
+  readonly answer: (reply: Reply) => void;
+  /** The head at the first read. Replying there keeps a busy feed from holding the reply up for ever. */
+  goal?: string;
+}
+
+/**
+ * One socket's place in one feed. It is shown a move only when it stands right before it, which rules
+ * out holes and repeats. Whenever that fails, or the client is slow, it reads pages until it is current.
+ */
+export class Follower implements Grant {
+  readonly permission = 'follow';
+  readonly name: Bytes;
+  private readonly user: Bytes | null;
+  private cursor = ORIGIN;
+  /** `parked` is behind, and not reading because it is suspended. */
+  private state: 'live' | 'reading' | 'parked' | 'ended' = 'reading';
+  private isSuspended = false;
+  private opening: Opening | undefined;
+  private receipts: Grant | undefined;
+
+  constructor(
+    private readonly attendee: Attendee,
+    private readonly tail: Tail,
+    private readonly tails: Listeners<Tail>,
+  ) {
+    this.name = tail.feed;
+    this.user = attendee.connection.guard.identity.user;
+  }
+
+  /** The sequence number to read from, or how far back from the end as a negative one. */
+  get start(): number {
+    const beginning = this.opening?.goal ? undefined : this.opening?.beginning;
+    return beginning && 'last' in beginning ? -beginning.last : sequenceOf(this.cursor) + 1;
+  }
+
+  /** Takes the place of the socket's earlier follow. Resolves with the cursor that the replay reached. */
+  open(beginning: Beginning, hasReceipts: boolean): Promise<Reply> {
+    const { attendee, tail } = this;
+    tail.followers.add(this);
+    tail.byUser.add(this.user, this);
+    attendee.follows.get(this.name)?.end();
+    attendee.follows.set(this.name, this);
+    attendee.changed();
+    attendee.connection.guard.hold(this);
+    if (hasReceipts) this.holdReceipts();
+    if ('after' in beginning) this.cursor = beginning.after;
+    return new Promise((answer) => {
+      this.opening = { beginning, answer };
+      this.catchUp();
+    });
+  }
+
+  /** `reply` answers the follow if it is still replaying. */
+  end(reply: Reply = null): void {
+    if (this.state === 'ended') return;
+    const { attendee, tail } = this;
+    this.state = 'ended';
+    this.opening?.answer(reply);
+    this.dropReceipts();
+    attendee.connection.guard.release(this);
+    attendee.follows.delete(this.name);
+    attendee.changed();
+    tail.followers.delete(this);
+    tail.byUser.remove(this.user, this);
+    this.tails.closeIfIdle(tail);
+  }
+
+  hear(news: News): void {
+    if (this.state !== 'live') return;
+    if (!news || !this.canDeliver) {
+      this.catchUp();
+    } else if (news.previous === this.cursor) {
+      this.show(news);
+    } else if (news.previous === ORIGIN) {
+      // The feed was wiped, and this is its new beginning.
+      this.skipTo(ORIGIN);
+      this.show(news);
+    } else {
+      this.catchUp();
+    }
+  }
+
+  hearMark(mark: Mark): void {
+    if (!this.isSuspended) this.attendee.deliver(mark);
+  }
+
+  /** Nothing is stored of the feed, which a wipe does not announce. */
+  hearOfBlank(): void {
+    if (this.cursor !== ORIGIN) this.hear(undefined);
+  }
+
+  take(page: Page): void {
+    if (this.state === 'ended') return;
+    if (!this.canDeliver) {
+      this.catchUp();
+      return;
+    }
+    const { opening } = this;
+    if (opening && !opening.goal) this.begin(opening, page);
+    this.replay(page);
+    const isCurrent = this.cursor === page.head;
+    if (opening?.goal && (isCurrent || this.cursor >= opening.goal)) {
+      this.attendee.connection.responses.holdPushes();
+      opening.answer(this.cursor);
+      this.opening = undefined;
+    }
+    if (isCurrent) this.state = 'live';
+    else this.catchUp();
+  }
+
+  readFailed(error: ReplyError): void {
+    if (this.opening) this.end(error);
+    else setTimeout(() => this.read(), RETRY_MS).unref();
+  }
+
+  revoke(): void {
+    this.attendee.notify({ type: 'revoked', feed: this.name });
+    this.end(new ReplyError('NOPERM', 'access to the feed ended during the replay'));
+  }
+
+  suspend(): void {
+    this.isSuspended = true;
+    if (this.opening) this.end(uncheckable());
+  }
+
+  resume(): void {
+    this.isSuspended = false;
+    this.attendee.notify({ type: 'gap' });
+    if (this.state === 'parked') this.catchUp();
+  }
+
+  private get canDeliver(): boolean {
+    return !this.isSuspended && !this.attendee.connection.client.isCongested;
+  }
+
+  private begin(opening: Opening, { head, moves }: Page): void {
+    const { beginning } = opening;
+    opening.goal = head;
+    if ('last' in beginning) this.cursor = moves[0]?.previous ?? head;
+    else if (sequenceOf(head) - sequenceOf(this.cursor) > beginning.limit) this.skipTo(head);
+  }
+
+  /** A shared page may begin before this follower's place, and even end before it. */
+  private replay({ head, moves }: Page): void {
+    if (this.cursor === head) return;
+    const sequence = sequenceOf(this.cursor);
+    const next = moves.length > 0 && sequence < sequenceOf(head) ? sequence - sequenceOf(moves[0].previous) : -1;
+    if (next >= moves.length) return;
+    if (moves[next]?.previous !== this.cursor) this.skipTo(head);
+    else for (let index = next; index < moves.length; index++) this.show(moves[index]);
+  }
+
+  private show({ cursor, frame }: Move): void {
+    this.cursor = cursor;
+    this.attendee.deliver(frame);
+  }
+
+  private skipTo(cursor: string): void {
+    this.cursor = cursor;
+    this.attendee.deliver({ type: 'gap', feed: this.name, cursor });
+  }
+
+  private catchUp(): void {
+    this.state = 'reading';
+    this.attendee.whenReady(() => this.read());
+  }
+
+  private read(): Eventually<void> {
+    if (this.state === 'ended') return;
+    if (!this.isSuspended) return this.tail.read(this);
+    this.state = 'parked';
+  }
+
+  private holdReceipts(): void {
+    const { attendee, tail, name } = this;
+    this.receipts = {
+      permission: 'receipts',
+      name,
+      revoke: () => {
+        this.dropReceipts();
+        attendee.notify({ type: 'revoked', feed: name });
+      },
+      suspend: () => tail.onlookers.delete(this),
+      resume: () => {
+        if (this.receipts) tail.onlookers.add(this);
+        attendee.notify({ type: 'gap' });
+      },
+    };
+    tail.onlookers.add(this);
+    attendee.connection.guard.hold(this.receipts);
+  }
+
+  private dropReceipts(): void {
+    if (this.receipts) this.attendee.connection.guard.release(this.receipts);
+    this.receipts = undefined;
+    this.tail.onlookers.delete(this);
+  }
+}

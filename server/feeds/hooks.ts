@@ -1,0 +1,64 @@
+import { type Bytes, toBytes, toText } from '../engine/bytes.ts';
+import { type Eventually, ReplyError } from '../engine/reply.ts';
+import type { Logger } from '../environment.ts';
+import type { FeedOptions, PostDraft } from './options.ts';
+
+/** The sender's later requests wait for `beforePost`, so it cannot be given for ever. */
+const PATIENCE_MS = 10_000;
+
+/** A `PostDraft` as the engine holds it. */
+export interface Draft {
+  readonly feed: Bytes;
+  readonly from: Bytes | null;
+  readonly data: Bytes;
+  readonly key?: Bytes;
+  readonly edits?: string;
+}
+
+/** Calls the embedding app's hooks, and keeps their faults from reaching anything else. */
+export class Hooks {
+  constructor(
+    private readonly options: FeedOptions,
+    private readonly log: Logger,
+  ) {}
+
+  /** A hook that fails rejects the draft, since nothing unchecked may be stored. */
+  vet(draft: Draft): Eventually<ReplyError | undefined> {
+    const { beforePost } = this.options;
+    if (!beforePost) return undefined;
+    return inTime(async () => beforePost(readable(draft))).then(rejectionFor, (error) => {
+      this.log.error({ err: error }, 'the beforePost hook failed');
+      return new ReplyError('ERR', 'the post could not be checked, so it was not stored');
+    });
+  }
+
+  announce(draft: Draft, id: string, at: number): void {
+    const { afterPost } = this.options;
+    if (!afterPost) return;
+    Promise.resolve({ ...readable(draft), id, at })
+      .then(afterPost)
+      .catch((error) => this.log.error({ err: error }, 'the afterPost hook failed'));
+  }
+}
+
+const readable = (draft: Draft): PostDraft => ({
+  ...draft,
+  feed: toText(draft.feed),
+  from: draft.from && toText(draft.from),
+  data: toText(draft.data),
+  key: draft.key && toText(draft.key),
+});
+
+function rejectionFor(verdict: unknown): ReplyError | undefined {
+  if (verdict !== false && typeof verdict !== 'string') return undefined;
+  return new ReplyError('ERR', toBytes(verdict || 'the post was rejected'));
+}
+
+function inTime(task: () => Promise<unknown>): Promise<unknown> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(new Error(`no answer within ${PATIENCE_MS} ms`)), PATIENCE_MS).unref();
+    task()
+      .then(resolve, reject)
+      .finally(() => clearTimeout(timer));
+  });
+}

@@ -1,0 +1,115 @@
+import { randomUUID } from 'node:crypto';
+import { setImmediate } from 'node:timers/promises';
+import type { Bytes } from '../../engine/bytes.ts';
+import { callOf, type Session, type Step } from '../../engine/engine.ts';
+import { type Answer, all, andThen, type Reply, ReplyError } from '../../engine/reply.ts';
+import { type FeedServices, repeat } from '../services.ts';
+import { LEASES_KEY, leaseCall, leaseKeyOf, leaveStep, rejoinStep, seatCall, seatsKeyOf } from './steps.ts';
+
+const MAX_RENEWAL_MS = 1000;
+const EVICTION_BATCH = 500;
+
+export interface Tenant {
+  readonly hasSeats: boolean;
+  seats(): Iterable<[feed: Bytes, user: Bytes, record: Bytes]>;
+  /** The lease was lost, and with it perhaps some events. */
+  lapsed(): void;
+}
+
+const isError = (reply: Reply): boolean => reply instanceof ReplyError;
+
+/**
+ * Holds this gateway's seats in the engine, and evicts those of gateways that have stopped renewing.
+ *
+ * Whenever the engine may disagree with the gateway, all seats move to a new lease and the old one is
+ * evicted. That repairs any difference, and a user who stayed has a seat throughout.
+ */
+export class Lease {
+  private id: string | undefined;
+  private isInDoubt = false;
+  /** After an outage every lease has run out, so the other gateways are given time to come back. */
+  private evictsFrom = 0;
+  private readonly chores: (() => void)[];
+
+  constructor(
+    private readonly services: FeedServices,
+    private readonly session: Session,
+    private readonly tenant: Tenant,
+  ) {
+    const intervalMs = Math.min(MAX_RENEWAL_MS, services.limits.presenceLeaseMs / 4);
+    this.chores = [() => this.renew(), () => this.evictLapsed()].map((chore) =>
+      repeat(intervalMs, services.log, async () => services.engine.ready && chore()),
+    );
+  }
+
+  run(step: Step, feed: Bytes, user: Bytes, record?: Bytes, isChange?: boolean): Answer {
+    const call = seatCall(step, this.id ?? this.take(), feed, user, record, isChange);
+    return andThen(this.session.run(call), (reply) => {
+      if (reply instanceof ReplyError && reply.code !== 'OOM') this.isInDoubt = true;
+      return reply;
+    });
+  }
+
+  /** Call when the engine may have lost data or messages. */
+  async recover(): Promise<void> {
+    this.evictsFrom = performance.now() + this.services.limits.presenceLeaseMs / 4;
+    await this.move();
+  }
+
+  /** The seats stay for the grace period, in which their users can reach another gateway. */
+  async close(): Promise<void> {
+    for (const stop of this.chores) stop();
+    if (this.id) await this.extend(this.id, this.services.limits.presenceGraceMs);
+  }
+
+  private take(): string {
+    this.id = randomUUID();
+    // Should this fail, the next renewal finds the lease missing.
+    void this.session.run(leaseCall(this.id, this.services.limits.presenceLeaseMs));
+    return this.id;
+  }
+
+  private extend(id: string, ms: number): Answer {
+    return this.session.run(callOf('PEXPIRE', leaseKeyOf(id), String(ms)));
+  }
+
+  private async renew(): Promise<void> {
+    const { id } = this;
+    if (!id) return;
+    if (this.isInDoubt || !this.tenant.hasSeats) return void this.move();
+    if ((await this.extend(id, this.services.limits.presenceLeaseMs)) !== 0 || id !== this.id) return;
+    void this.recover();
+    this.tenant.lapsed();
+  }
+
+  private async move(): Promise<void> {
+    const old = this.id;
+    this.id = undefined;
+    this.isInDoubt = false;
+    const replies = await all([...this.tenant.seats()].map((seat) => this.run(rejoinStep, ...seat)));
+    // What is not evicted here will be when it runs out.
+    if (old && !replies.some(isError)) await this.evict(old);
+  }
+
+  private async evictLapsed(): Promise<void> {
+    if (performance.now() < this.evictsFrom) return;
+    const leases = await this.session.run(callOf('SMEMBERS', LEASES_KEY));
+    if (!Array.isArray(leases)) return;
+    const others = (leases as string[]).filter((id) => id !== this.id);
+    const alive = await all(others.map((id) => this.session.run(callOf('EXISTS', leaseKeyOf(id)))));
+    for (const [index, id] of others.entries()) {
+      if (alive[index] === 0 && performance.now() >= this.evictsFrom) await this.evict(id);
+    }
+  }
+
+  private async evict(id: string): Promise<void> {
+    void this.session.run(callOf('DEL', leaseKeyOf(id)));
+    for (;;) {
+      const seats = await this.session.run(callOf('SRANDMEMBER', seatsKeyOf(id), String(EVICTION_BATCH)));
+      if (!Array.isArray(seats) || seats.length === 0) return;
+      const leaving = seats.map((seat) => seatCall(leaveStep, id, ...(JSON.parse(seat as Bytes) as [Bytes, Bytes])));
+      if ((await all(leaving.map((call) => this.session.run(call)))).some(isError)) return;
+      await setImmediate();
+    }
+  }
+}

@@ -1,0 +1,67 @@
+import type { Subscriber } from '../../delivery/push.ts';
+import type { Bytes } from '../../engine/bytes.ts';
+import type { Session } from '../../engine/engine.ts';
+import { type Answer, andThen, OK, ReplyError } from '../../engine/reply.ts';
+import { type Attendee, GAPS_CHANNEL } from '../attendee.ts';
+import { Listeners } from '../listeners.ts';
+import type { FeedServices } from '../services.ts';
+import { Lease, type Tenant } from './lease.ts';
+import { Member } from './member.ts';
+import { Room } from './room.ts';
+import { channelOf } from './steps.ts';
+
+/** Who is present through this gateway, in every feed. */
+export class Presence implements Tenant {
+  private readonly rooms: Listeners<Room>;
+  private readonly lease: Lease;
+  private readonly gaps: Subscriber = { push: () => void this.lease.recover() };
+
+  constructor(services: FeedServices, session: Session) {
+    const onVacancy = (room: Room): void => this.rooms.closeIfIdle(room);
+    this.lease = new Lease(services, session, this);
+    this.rooms = new Listeners(services, channelOf, (feed) => new Room(feed, services, this.lease, onVacancy));
+    services.hub.add('channel', GAPS_CHANNEL, this.gaps);
+  }
+
+  get hasSeats(): boolean {
+    return this.rooms.byFeed.size > 0;
+  }
+
+  /** Without a record, the user's state stays as it is. */
+  join(attendee: Attendee, feed: Bytes, user: Bytes, record: Bytes | undefined): Answer {
+    const known = attendee.joins.get(feed);
+    if (known?.user === user) return this.announce(known, record);
+    const refusal = known ? undefined : attendee.refusal();
+    if (refusal) return refusal;
+    return this.rooms.open(feed, (room) => {
+      if (attendee.connection.isClosed) return null;
+      const member = new Member(attendee, room, user);
+      member.enter();
+      return andThen(this.announce(member, record), (reply) => {
+        if (reply instanceof ReplyError) void member.leave({ withGrace: true });
+        return reply;
+      });
+    });
+  }
+
+  *seats(): Iterable<[feed: Bytes, user: Bytes, record: Bytes]> {
+    for (const [feed, room] of this.rooms.byFeed)
+      for (const [user, { record }] of room.seats) yield [feed, user, record];
+  }
+
+  lapsed(): void {
+    for (const { members } of this.rooms.byFeed.values()) {
+      for (const { attendee } of members) attendee.notify({ type: 'gap' });
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.lease.close();
+    for (const room of this.rooms.byFeed.values()) room.stopTimers();
+  }
+
+  private announce(member: Member, record: Bytes | undefined): Answer {
+    member.attendee.connection.responses.holdPushes();
+    return andThen(member.room.announce(member, record), (reply) => (reply instanceof ReplyError ? reply : OK));
+  }
+}

@@ -1,0 +1,24 @@
+import type { Limits } from '../config/limits.ts';
+import type { Hub } from '../delivery/hub.ts';
+import type { Engine } from '../engine/engine.ts';
+import type { Clock, Logger } from '../environment.ts';
+
+export interface FeedServices {
+  readonly engine: Engine;
+  readonly hub: Hub;
+  readonly limits: Limits;
+  readonly clock: Clock;
+  readonly log: Logger;
+}
+
+/** Runs a chore again and again, never twice at once. Returns the way to stop it. */
+export function repeat(intervalMs: number, log: Logger, chore: () => Promise<unknown>): () => void {
+  let isRunning = false;
+  const timer = setInterval(async () => {
+    if (isRunning) return;
+    isRunning = true;
+    await chore().catch((error) => log.error({ err: error }, 'the upkeep of feeds failed unexpectedly'));
+    isRunning = false;
+  }, intervalMs).unref();
+  return () => clearInterval(timer);
+}

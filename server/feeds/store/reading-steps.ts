@@ -1,0 +1,84 @@
+import type { Bytes } from '../../engine/bytes.ts';
+import type { Reply } from '../../engine/reply.ts';
+import { ORIGIN, sequenceOf } from '../cursor.ts';
+import { feedStep, type StreamEntry } from './feed-step.ts';
+
+// Each of these trims first, so that it never shows what is past retention.
+
+/**
+ * Answers with the head, then each entry's line and its post's record, from one sequence number on.
+ * A start of 0 or less counts back from the end.
+ */
+export const replayStep = feedStep({
+  writes: 'shrinks',
+  takes: 'start, count, maxBytes',
+  lua: `trim()
+local page, room, first = {latest()}, tonumber(maxBytes), tonumber(start)
+if first <= 0 then first = math.max(1, sequenceOf(page[1]) + first + 1) end
+for _, entry in ipairs(redis.call('XRANGE', log, first, '+', 'COUNT', count)) do
+  local line = entry[2][2]
+  local record = redis.call('HGET', posts, line:sub(1, ${ORIGIN.length}))
+  page[#page + 1] = {line, record}
+  room = room - #line - #(record or '')
+  if room <= 0 then break end
+end
+return page`,
+  run(redis, feed, [start, count, maxBytes]) {
+    feed.trim();
+    const head = feed.latest();
+    const page: Reply[] = [head];
+    let room = Number(maxBytes);
+    const first = Number(start) > 0 ? start : String(Math.max(1, sequenceOf(head) + Number(start) + 1));
+    for (const [, [, line]] of redis('XRANGE', feed.keys.log, first, '+', 'COUNT', count) as StreamEntry[]) {
+      const record = redis('HGET', feed.keys.posts, line.slice(0, ORIGIN.length)) as Bytes | null;
+      page.push([line, record]);
+      room -= line.length + (record ?? '').length;
+      if (room <= 0) break;
+    }
+    return page;
+  },
+});
+
+/** Answers with the id and record of each post in a range, which is given as `ZRANGE` takes it. */
+export const historyStep = feedStep({
+  writes: 'shrinks',
+  takes: 'maxBytes',
+  lua: `trim()
+local page, room = {}, tonumber(maxBytes)
+for _, id in ipairs(redis.call('ZRANGE', order, unpack(ARGV, 8))) do
+  local record = redis.call('HGET', posts, id)
+  page[#page + 1] = {id, record}
+  room = room - #record
+  if room <= 0 then break end
+end
+return page`,
+  run(redis, feed, [maxBytes, ...range]) {
+    feed.trim();
+    const page: Reply[] = [];
+    let room = Number(maxBytes);
+    for (const id of redis('ZRANGE', feed.keys.order, ...range) as string[]) {
+      const record = redis('HGET', feed.keys.posts, id) as Bytes;
+      page.push([id, record]);
+      room -= record.length;
+      if (room <= 0) break;
+    }
+    return page;
+  },
+});
+
+/** The posts after the user's mark, less the user's own. `~` sorts after every id. */
+export const unreadStep = feedStep({
+  writes: 'shrinks',
+  takes: 'user, author',
+  lua: `trim()
+local mark = redis.call('HGET', marks, user) or '${ORIGIN}'
+local own = redis.call('ZLEXCOUNT', authors, '(' .. author .. mark, '(' .. author .. '~')
+return redis.call('ZLEXCOUNT', order, '(' .. mark, '+') - own`,
+  run(redis, feed, [user, author]) {
+    feed.trim();
+    const { marks, order, authors } = feed.keys;
+    const mark = redis('HGET', marks, user) ?? ORIGIN;
+    const own = redis('ZLEXCOUNT', authors, `(${author}${mark}`, `(${author}~`) as number;
+    return (redis('ZLEXCOUNT', order, `(${mark}`, '+') as number) - own;
+  },
+});

@@ -1,0 +1,144 @@
+import { setImmediate } from 'node:timers/promises';
+import { type Bytes, toBytes } from '../../engine/bytes.ts';
+import { type Call, callOf, type Session, type Step, type StepCall } from '../../engine/engine.ts';
+import { Glob } from '../../engine/glob.ts';
+import { all, ReplyError } from '../../engine/reply.ts';
+import type { Clock } from '../../environment.ts';
+import { randomTag } from '../cursor.ts';
+import type { Draft } from '../hooks.ts';
+import type { RetentionRule } from '../options.ts';
+import {
+  authorOf,
+  channelOf,
+  type Details,
+  DUE_KEY,
+  FEED_KEYS,
+  formatPost,
+  keyOf,
+  type Move,
+  type Post,
+  parseEntry,
+  parsePost,
+  retryKeyOf,
+} from './layout.ts';
+import { historyStep, replayStep, unreadStep } from './reading-steps.ts';
+import { deleteStep, dropStep, editStep, markStep, postStep, trimStep } from './writing-steps.ts';
+
+export const REPLAY_PAGE_ENTRIES = 512;
+const REPLAY_PAGE_BYTES = 256 * 1024;
+const SWEEP_BATCH = 20;
+
+/** Consecutive entries, and where the feed stood when they were read. */
+export interface Page {
+  readonly head: string;
+  readonly moves: readonly Move[];
+}
+
+export interface HistoryRange {
+  readonly before?: string;
+  readonly after?: string;
+  readonly count: number;
+  readonly maxBytes: number;
+}
+
+/** Makes the engine calls on feeds. It runs only those that are the gateway's own; a connection runs the rest. */
+export class Store {
+  private readonly retention: readonly (RetentionRule & { readonly glob: Glob })[];
+
+  constructor(
+    private readonly session: Session,
+    private readonly clock: Clock,
+    retention: readonly RetentionRule[],
+  ) {
+    this.retention = retention.map((rule) => ({ ...rule, glob: new Glob(toBytes(rule.feeds)) }));
+  }
+
+  now(): number {
+    return Math.floor(this.clock());
+  }
+
+  post({ feed, from, data, key }: Draft, at: number): Call {
+    const header = formatPost({ from, at, data: '', editedAt: null });
+    const call = this.call(postStep, feed, [details('post', from, key ?? null), authorOf(from), header, data], at);
+    if (key !== undefined) call.keys.push(retryKeyOf(feed, from, key));
+    return call;
+  }
+
+  edit(feed: Bytes, id: string, post: Post, data: Bytes, by: Bytes | null): Call {
+    const editedAt = this.now();
+    const header = formatPost({ ...post, data: '', editedAt });
+    return this.call(editStep, feed, [id, details('edit', post.from, by), header, data], editedAt);
+  }
+
+  delete(feed: Bytes, id: string, { from }: Post, by: Bytes | null): Call {
+    return this.call(deleteStep, feed, [id, details('delete', from, by), authorOf(from)]);
+  }
+
+  mark(feed: Bytes, user: Bytes, id: string): Call {
+    return this.call(markStep, feed, [user, id]);
+  }
+
+  unread(feed: Bytes, user: Bytes): Call {
+    return this.call(unreadStep, feed, [user, authorOf(user)]);
+  }
+
+  drop(feed: Bytes): Call {
+    return this.call(dropStep, feed, []);
+  }
+
+  /** Its answer starts next to the given id, or else with the newest post. */
+  history(feed: Bytes, { before, after, count, maxBytes }: HistoryRange): Call {
+    const range = after ? [`(${after}`, '+', 'BYLEX'] : [before ? `(${before}` : '+', '-', 'BYLEX', 'REV'];
+    return this.call(historyStep, feed, [String(maxBytes), ...range, 'LIMIT', '0', String(count)]);
+  }
+
+  /** Reads from a sequence number on. A start of 0 or less counts back from the end. */
+  async readPage(feed: Bytes, start: number): Promise<Page | ReplyError> {
+    const args = [start, REPLAY_PAGE_ENTRIES, REPLAY_PAGE_BYTES].map(String);
+    const reply = await this.session.run(this.call(replayStep, feed, args));
+    if (reply instanceof ReplyError) return reply;
+    const [head, ...entries] = reply as [string, ...[line: Bytes, record: Bytes | null][]];
+    return { head, moves: entries.map(([line, record]) => parseEntry(feed, line, record && parsePost(record).data)) };
+  }
+
+  /** The feeds among these of which nothing is stored. */
+  async findBlank(feeds: Bytes[]): Promise<Bytes[]> {
+    const heads = await this.session.run(callOf('MGET', ...feeds.map((feed) => keyOf(feed, 'head'))));
+    return Array.isArray(heads) ? feeds.filter((_, index) => heads[index] === null) : [];
+  }
+
+  /** Trims the feeds that have fallen due, which a quiet one would otherwise never be. */
+  async sweep(): Promise<void> {
+    if (this.retention.length === 0) return;
+    const now = String(this.now());
+    const findDue = callOf('ZRANGE', DUE_KEY, '-inf', now, 'BYSCORE', 'LIMIT', '0', String(SWEEP_BATCH));
+    for (;;) {
+      const feeds = await this.session.run(findDue);
+      if (!Array.isArray(feeds) || feeds.length === 0) return;
+      const replies = await all((feeds as Bytes[]).map((feed) => this.session.run(this.trim(feed))));
+      if (replies.some((reply) => reply instanceof ReplyError)) return;
+      await setImmediate();
+    }
+  }
+
+  /** A feed may have fallen due under a rule that is no longer in the config. */
+  private trim(feed: Bytes): Call {
+    const { maxCount, maxAgeMs } = this.retentionOf(feed);
+    return maxCount || maxAgeMs ? this.call(trimStep, feed, []) : callOf('ZREM', DUE_KEY, feed);
+  }
+
+  private retentionOf(feed: Bytes): Omit<RetentionRule, 'feeds'> {
+    return this.retention.find(({ glob }) => glob.matches(feed)) ?? {};
+  }
+
+  private call(step: Step, feed: Bytes, args: Bytes[], now = this.now()): StepCall {
+    const { maxCount = Infinity, maxAgeMs = Infinity } = this.retentionOf(feed);
+    return {
+      step,
+      keys: [...FEED_KEYS.map((part) => keyOf(feed, part)), DUE_KEY],
+      args: [feed, channelOf(feed), randomTag(), String(now), String(maxCount), String(maxAgeMs), ...args],
+    };
+  }
+}
+
+const details = (...fields: Details): Bytes => JSON.stringify(fields);

@@ -1,0 +1,127 @@
+import { OK } from '../../engine/reply.ts';
+import { sequenceOf } from '../cursor.ts';
+import { feedStep, type StreamEntry } from './feed-step.ts';
+
+const DAY_MS = 24 * 60 * 60 * 1000;
+const RETRY_WINDOW_MS = DAY_MS;
+/** For this long a dropped feed keeps its head, so that even a follower who saw it empty learns of the drop. */
+const TOMBSTONE_MS = 30 * DAY_MS;
+
+/** Answers with the id, and whether the post is new. `header` is its record without the text. */
+export const postStep = feedStep({
+  writes: 'grows',
+  takes: 'details, author, header, data',
+  lua: `local first = retry and redis.call('GET', retry)
+if first then return {first, 0} end
+local id = append(nil, details, data)
+redis.call('HSET', posts, id, header .. data)
+redis.call('ZADD', order, 0, id)
+redis.call('ZADD', authors, 0, author .. id)
+if retry then redis.call('SET', retry, id, 'PX', ${RETRY_WINDOW_MS}) end
+trim()
+return {id, 1}`,
+  run(redis, feed, [details, author, header, data]) {
+    const { posts, order, authors, retry } = feed.keys;
+    const first = retry && redis('GET', retry);
+    if (first) return [first, 0];
+    const id = feed.append(undefined, details, data);
+    redis('HSET', posts, id, header + data);
+    redis('ZADD', order, '0', id);
+    redis('ZADD', authors, '0', author + id);
+    if (retry) redis('SET', retry, id, 'PX', String(RETRY_WINDOW_MS));
+    feed.trim();
+    return [id, 1];
+  },
+});
+
+/** Answers with null if the post is gone, as `deleteStep` does. */
+export const editStep = feedStep({
+  writes: 'grows',
+  takes: 'id, details, header, data',
+  lua: `if redis.call('HEXISTS', posts, id) == 0 then return false end
+redis.call('HSET', posts, id, header .. data)
+append(id, details, data)
+trim()
+return {ok = 'OK'}`,
+  run(redis, feed, [id, details, header, data]) {
+    if (redis('HEXISTS', feed.keys.posts, id) === 0) return null;
+    redis('HSET', feed.keys.posts, id, header + data);
+    feed.append(id, details, data);
+    feed.trim();
+    return OK;
+  },
+});
+
+export const deleteStep = feedStep({
+  writes: 'shrinks',
+  takes: 'id, details, author',
+  lua: `if redis.call('HEXISTS', posts, id) == 0 then return false end
+remove(id, author)
+append(id, details)
+trim()
+return {ok = 'OK'}`,
+  run(redis, feed, [id, details, author]) {
+    if (redis('HEXISTS', feed.keys.posts, id) === 0) return null;
+    feed.remove(id, author);
+    feed.append(id, details);
+    feed.trim();
+    return OK;
+  },
+});
+
+/** Answers with the mark, or null for an id that was never issued. Where the log is trimmed, the number must do. */
+export const markStep = feedStep({
+  writes: 'grows',
+  takes: 'user, id',
+  lua: `local sequence = sequenceOf(id)
+if sequence == 0 or sequence > sequenceOf(latest()) then return false end
+local entry = redis.call('XRANGE', log, sequence, sequence)[1]
+if entry and entry[2][2]:match('^%S+ (%S+)') ~= id then return false end
+local mark = redis.call('HGET', marks, user)
+if mark and sequenceOf(mark) >= sequence then return mark end
+redis.call('HSET', marks, user, id)
+redis.call('PUBLISH', channel, 'mark ' .. id .. ' ' .. user)
+return id`,
+  run(redis, feed, [user, id]) {
+    const { log, marks } = feed.keys;
+    const sequence = sequenceOf(id);
+    if (sequence === 0 || sequence > sequenceOf(feed.latest())) return null;
+    const [entry] = redis('XRANGE', log, String(sequence), String(sequence)) as StreamEntry[];
+    if (entry && entry[1][1].split(' ', 2)[1] !== id) return null;
+    const mark = redis('HGET', marks, user) as string | null;
+    if (mark && sequenceOf(mark) >= sequence) return mark;
+    redis('HSET', marks, user, id);
+    redis('PUBLISH', feed.channel, `mark ${id} ${user}`);
+    return id;
+  },
+});
+
+export const dropStep = feedStep({
+  writes: 'shrinks',
+  takes: '',
+  lua: `local cursor, previous = advance()
+redis.call('PEXPIRE', head, '${TOMBSTONE_MS}')
+redis.call('UNLINK', log, posts, order, authors, marks)
+redis.call('PUBLISH', channel, 'drop ' .. cursor .. ' ' .. previous)
+trim()
+return {ok = 'OK'}`,
+  run(redis, feed) {
+    const { head, log, posts, order, authors, marks } = feed.keys;
+    const [cursor, previous] = feed.advance();
+    redis('PEXPIRE', head, String(TOMBSTONE_MS));
+    redis('UNLINK', log, posts, order, authors, marks);
+    redis('PUBLISH', feed.channel, `drop ${cursor} ${previous}`);
+    feed.trim();
+    return OK;
+  },
+});
+
+export const trimStep = feedStep({
+  writes: 'shrinks',
+  takes: '',
+  lua: 'trim()',
+  run(_redis, feed) {
+    feed.trim();
+    return null;
+  },
+});
