@@ -1,6 +1,8 @@
 import { RESP_TYPES } from '@redis/client';
 import { expect, it } from 'vitest';
+import { startGateway } from '../../support/gateway.ts';
 import { describeWith } from '../../support/installed.ts';
+import { startRedis } from '../../support/redis-server.ts';
 import { connectMany, startDeployment } from './setup.ts';
 
 const raw = (...bytes) => ({ base64: Buffer.from(bytes).toString('base64') });
@@ -171,17 +173,19 @@ describeWith('redis-server')('gateways and back ends on one Redis', () => {
   });
 
   it("does not overrun Redis's subscriber buffer with its own clients' large messages", async () => {
-    const { gateway } = await startDeployment({ limits: { maxQueuedBytes: 2 ** 28, redisTimeoutMs: 20_000 } });
-    const [listener, ...publishers] = await connectMany(gateway, 33);
+    // No proxy, whose own buffer would take what Redis sends.
+    const limits = { maxQueuedBytes: 2 ** 28, redisTimeoutMs: 20_000 };
+    const gateway = await startGateway({ redis: (await startRedis()).url, limits });
+    const [listener, ...publishers] = await connectMany(gateway, 17);
     await listener.send('SUBSCRIBE', 'files');
-    await listener.send('PSUBSCRIBE', 'f*');
+    await listener.send('PSUBSCRIBE', 'f*', 'fi*', 'fil*', 'file*');
     await listener.takePushes();
     const publish = ['PUBLISH', 'files', 'x'.repeat(1_000_000)];
 
     await Promise.all(publishers.flatMap((publisher) => [publisher.send(...publish), publisher.send(...publish)]));
 
     const types = (await listener.takePushes()).map(({ type }) => type);
-    expect(types).toEqual(Array.from({ length: 64 }, () => ['message', 'pmessage']).flat());
+    expect(types).toEqual(Array.from({ length: 32 }, () => ['message', ...Array(4).fill('pmessage')]).flat());
   });
 
   it("lets a reply that passes Redis's output limit cost only the request that asked for it", async () => {
