@@ -1,5 +1,5 @@
 import type { Bytes } from '../engine/bytes.ts';
-import type { EngineListener, TopicKind } from '../engine/engine.ts';
+import { type EngineListener, RESERVED_PREFIX, type TopicKind } from '../engine/engine.ts';
 import { SetMap } from '../engine/set-map.ts';
 import type { Push, Subscriber } from './push.ts';
 
@@ -17,9 +17,11 @@ export class Hub implements EngineListener {
     this.subscribers[kind].remove(name, subscriber);
   }
 
-  /** How many names have a subscriber. */
+  /** How many names have a subscriber, apart from Keywire's own. */
   size(kind: TopicKind): number {
-    return this.subscribers[kind].size;
+    let count = 0;
+    for (const name of this.subscribers[kind].keys()) if (!name.startsWith(RESERVED_PREFIX)) count++;
+    return count;
   }
 
   message(channel: Bytes, data: Bytes): void {

@@ -26,6 +26,8 @@ export class Outbox implements Subscriber {
   private isScheduled = false;
   private unsentPushBytes = 0;
   private pushBytesInText = 0;
+  /** Someone has seen it congested, and may be waiting to hear that it no longer is. */
+  private owesRelief = false;
   private awaitsDrain = false;
 
   constructor(
@@ -38,6 +40,13 @@ export class Outbox implements Subscriber {
   }
 
   get isCongested(): boolean {
+    if (!this.isFull) return false;
+    if (!this.owesRelief && !this.isScheduled) this.schedule();
+    this.owesRelief = true;
+    return true;
+  }
+
+  private get isFull(): boolean {
     return this.text.length + this.run.text.length + this.socket.writableLength > CONGESTED_BYTES && this.owner.isOpen;
   }
 
@@ -59,26 +68,25 @@ export class Outbox implements Subscriber {
   }
 
   flush(): void {
-    const { socket, text, run } = this;
-    const wasCongested = this.isCongested;
+    const { text, run } = this;
     const pushBytes = this.pushBytesInText + run.text.length;
     this.text = '';
     this.run = this.emptyRun;
     this.pushBytesInText = 0;
     this.isScheduled = false;
-    if (!this.owner.isOpen || text.length + run.text.length === 0) return;
+    if (this.owner.isOpen && text.length + run.text.length > 0) this.send(text, run, pushBytes);
+    if (this.owesRelief) this.reportRelief();
+  }
 
+  private send(text: Bytes, run: Run, pushBytes: number): void {
+    const { socket } = this;
     // Only pushes count towards the limit, since one large reply does not make a reader slow.
     const backlog = Math.min(this.unsentPushBytes, socket.writableLength);
     this.unsentPushBytes = backlog + pushBytes;
-    if (backlog > this.maxQueuedBytes) {
-      this.owner.overflowed();
-      return;
-    }
     this.hasWritten = true;
-    if (text === '') socket.write(run.buffer);
+    if (backlog > this.maxQueuedBytes) this.owner.overflowed();
+    else if (text === '') socket.write(run.buffer);
     else socket.write(run.format.seal(text + run.text), 'latin1');
-    if (wasCongested) this.reportRelief();
   }
 
   private foldRun(): void {
@@ -93,13 +101,14 @@ export class Outbox implements Subscriber {
   }
 
   private reportRelief(): void {
-    if (!this.isCongested) {
+    if (!this.isFull) {
+      this.owesRelief = false;
       this.owner.relieved();
     } else if (!this.awaitsDrain) {
       this.awaitsDrain = true;
       this.socket.once('drain', () => {
         this.awaitsDrain = false;
-        this.owner.relieved();
+        this.reportRelief();
       });
     }
   }
