@@ -6,6 +6,7 @@ import type { Compactor } from './compactor.ts';
 import { RecordWriter } from './format.ts';
 import type { LogFile } from './log-file.ts';
 
+const MAX_GATHER_MS = 1;
 const SYNC_INTERVAL_MS = 1000;
 const REPAIR_INTERVAL_MS = 500;
 /** With `everysec`, writes wait for a sync after all once this much lacks one. */
@@ -77,7 +78,7 @@ export class GroupCommit {
 
   private async flush(): Promise<void> {
     while (this.isDue) {
-      await nextTurn();
+      await this.gather();
       this.isDue = false;
       const batch = this.takeOpen();
       this.storing = batch;
@@ -87,6 +88,19 @@ export class GroupCommit {
       else this.settle([batch], true);
     }
     this.flushing = undefined;
+  }
+
+  /**
+   * Clients that have just been answered write again at once. Waiting while each turn of the event loop
+   * brings more of them lets all share one sync, where they would otherwise take turns in two groups.
+   */
+  private async gather(): Promise<void> {
+    const deadline = performance.now() + MAX_GATHER_MS;
+    await nextTurn();
+    for (let bytes = -1; bytes < this.writer.sealedBytes && performance.now() < deadline; ) {
+      bytes = this.writer.sealedBytes;
+      await nextTurn();
+    }
   }
 
   private async store(records: Buffer): Promise<undefined> {
