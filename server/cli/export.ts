@@ -22,7 +22,7 @@ export async function exportData(directory: string, output: NodeJS.WritableStrea
     throw new Error(`Cannot export ${directory}. Is it the gateway's --data-dir? ${error.message}`);
   });
   const listener = { message: ignore, patternMessage: ignore, gap: ignore };
-  const database = new Database(Date.now, limitsSchema.parse({}), listener);
+  const database = new Database({ listener, clock: Date.now, log: console, limits: limitsSchema.parse({}) });
   const { end, size } = await replay(file, path, database).finally(() => file.close());
   if (end < size) console.error(`Left out an unfinished last record of ${path}: ${size - end} bytes at offset ${end}`);
   await pipeline(commandsOf(database.keyspace), output, { end: false });

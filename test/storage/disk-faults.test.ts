@@ -1,6 +1,10 @@
 import { describe, expect, it } from 'vitest';
 import { OK } from '../../server/engine/reply.ts';
+import { startChild } from '../support/child.ts';
 import { startEngine } from '../support/embedded.ts';
+import { clientsOf } from '../support/gateway.ts';
+import { programPath, startProgram } from '../support/program.ts';
+import { scratchDirectory } from '../support/scratch.ts';
 import { SimulatedDisk } from '../support/simulated-disk.ts';
 
 describe.each([
@@ -77,4 +81,25 @@ it.each(['open', 'write', 'datasync', 'rename'])('goes on with the old log when 
   expect(files.paths).toEqual([logPath]);
   expect(await run('SET', 'after', 1)).toBe(OK);
   expect((await restart({ files: files.afterPowerCut() })).run('EXISTS', 'big', 'after')).toBe(2);
+});
+
+it('tells sockets and /readyz when the real system refuses a write halfway', async () => {
+  const args = ['--data-dir', scratchDirectory()];
+  const command = [process.execPath, programPath, '--port', 0, ...args];
+  const program = startChild('sh', ['-c', 'ulimit -f 100 && exec "$@"', 'sh', ...command]);
+  const gateway = clientsOf((await program.printed(/ready at (http:\S+:\d+)/))[1]);
+  const [ada, bob] = [await gateway.connect(), await gateway.connect()];
+  await ada.send('SET', 'small', 1);
+
+  await expect(ada.send('SET', 'big', 'x'.repeat(200_000))).rejects.toMatchObject({ code: 'UNCERTAIN' });
+  await expect(bob.send('GET', 'big')).rejects.toMatchObject({ code: 'UNAVAILABLE' });
+  expect((await fetch(`${gateway.url}/readyz`)).status).toBe(503);
+  await bob.send('SUBSCRIBE', 'news');
+  await ada.send('PUBLISH', 'news', 'Still here');
+  expect((await bob.takePushes()).at(-1)).toEqual({ type: 'message', channel: 'news', data: 'Still here' });
+
+  await program.kill();
+  const restarted = await startProgram(args);
+  await restarted.printed(/Dropped a torn last record/);
+  expect(await (await restarted.connect()).send('MGET', 'small', 'big')).toEqual(['1', null]);
 });

@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { startGateway } from '../support/gateway.ts';
 import { runProgram, startProgram } from '../support/program.ts';
@@ -74,6 +76,28 @@ describe('under a heap of 64 MiB', () => {
     await expect(socket.send('EVAL', loopOf("'PUBLISH', 'news', v"), 0)).rejects.toMatchObject(outOfMemory);
     await expect(socket.send('EVAL', loopOf("'RPUSH', 'list', v"), 0)).rejects.toMatchObject(outOfMemory);
     expect(await socket.send('DEL', 'list', 'huge')).toBe(1);
+  });
+
+  it('refuses writes sooner when something else fills the heap', async () => {
+    const config = join(scratchDirectory(), 'config.mjs');
+    writeFileSync(config, 'globalThis.ballast = new Array(3_500_000).fill(0); export default {};');
+    const socket = await (await startProgram(['--memory', '--config', config], withHeap(64))).connect();
+
+    const accepted = await fill(socket, (n) => ['SET', `k${n}`, 'x'.repeat(500)]);
+
+    expect(accepted * 500).toBeLessThan(10_000_000);
+    expect(await socket.send('DBSIZE')).toBe(accepted);
+  });
+
+  it('survives commands that copy most of the data', async () => {
+    const socket = await (await startProgram(['--memory'], withHeap(64))).connect();
+    await fill(socket, (n) => ['ZADD', 'board', n / 3, `m${n}`]);
+    await socket.send('ZREMRANGEBYRANK', 'board', 0, 15_000);
+
+    const replies = await socket.transact(['COPY', 'board', 'copy'], ['ZUNIONSTORE', 'union', 1, 'board']);
+
+    expect(replies).toMatchObject([outOfMemory, outOfMemory]);
+    expect(await socket.send('DBSIZE')).toBe(1);
   });
 
   it('says so when a larger heap wrote the data', async () => {

@@ -74,13 +74,17 @@ it.each([
   let store = await startEngine({ files, minCompactionBytes, clock: () => now });
   const units = fc.sample(fc.array(anyCommand, { minLength: 1, maxLength: 3 }), { seed: 6, numRuns: 4000 });
 
+  const succeeded = new Set();
+  const note = ([name], reply) => reply instanceof Error || succeeded.add(name);
+
   for (const [index, commands] of units.entries()) {
     if (index % 100 === 0) await store.engine.loadScripting();
     if (index % 1500 === 1010) store.run(index < 1500 ? 'FLUSHALL' : 'FLUSHDB');
     now += index % 3;
     // Each has its own session, since a lone command may block until a later one feeds it.
     if (commands.length === 1) store.connect().run(...commands[0]);
-    else store.exec(...commands);
+    else
+      Promise.resolve(store.exec(...commands)).then((replies) => commands.map((each, at) => note(each, replies[at])));
     if (index % 4 === 0) await new Promise(setImmediate);
     if (index % 100 < 99) continue;
 
@@ -89,6 +93,7 @@ it.each([
     expect(before.length).toBeGreaterThan(5);
     expect(await dump(store)).toEqual(before);
   }
+  expect(templates.filter(([name]) => !succeeded.has(name))).toEqual([]);
   expect(files.counts.rename > 10).toBe(minCompactionBytes === 1);
 });
 

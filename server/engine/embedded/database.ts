@@ -1,4 +1,4 @@
-import type { Clock } from '../../environment.ts';
+import type { Clock, Logger } from '../../environment.ts';
 import type { Bytes } from '../bytes.ts';
 import { type Call, type CommandCall, type EngineListener, VOLATILE_PREFIX } from '../engine.ts';
 import { type Answer, type Reply, ReplyError } from '../reply.ts';
@@ -20,7 +20,12 @@ const ITEM_OVERHEAD_BYTES = 100;
 
 const diskIsBehind = new ReplyError('UNAVAILABLE', 'the disk is too far behind; try again later');
 
-export type DatabaseLimits = ScriptLimits & { readonly maxMemoryBytes?: number };
+export interface DatabaseOptions {
+  readonly listener: EngineListener;
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly limits: ScriptLimits & { readonly maxMemoryBytes?: number };
+}
 
 /** The state that all sessions share, what may run on it, and what follows from each change to it. */
 export class Database implements ChangeListener, Host {
@@ -40,9 +45,9 @@ export class Database implements ChangeListener, Host {
   private messages: Message[] | undefined;
   private messageBytes = 0;
 
-  constructor(clock: Clock, limits: DatabaseLimits, listener: EngineListener) {
+  constructor({ listener, clock, log, limits }: DatabaseOptions) {
     this.memory = new Memory(limits.maxMemoryBytes);
-    this.scripting = new Scripting(limits);
+    this.scripting = new Scripting(limits, log);
     this.courier = new Courier(listener);
     this.keyspace = new Keyspace(clock, this);
     this.executor = new Executor(this.keyspace, this);

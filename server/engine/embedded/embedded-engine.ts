@@ -1,8 +1,7 @@
-import type { Clock, Logger } from '../../environment.ts';
 import type { Bytes } from '../bytes.ts';
-import type { Engine, EngineListener, Session, TopicKind } from '../engine.ts';
+import type { Engine, Session, TopicKind } from '../engine.ts';
 import { type Eventually, ReplyError } from '../reply.ts';
-import { Database, type DatabaseLimits } from './database.ts';
+import { Database, type DatabaseOptions } from './database.ts';
 import { EmbeddedSession } from './session.ts';
 import { openStorage, type Storage, type StorageOptions } from './storage/storage.ts';
 
@@ -10,13 +9,9 @@ const EXPIRY_INTERVAL_MS = 100;
 /** How long one round of expiry may keep clients waiting. */
 const EXPIRY_SLICE_MS = 5;
 
-export interface EmbeddedOptions {
-  readonly listener: EngineListener;
-  readonly clock: Clock;
-  readonly log: Logger;
+export interface EmbeddedOptions extends DatabaseOptions {
   /** Without it, nothing is stored. */
   readonly storage?: StorageOptions;
-  readonly limits: DatabaseLimits;
 }
 
 /** The engine inside the gateway's own process. */
@@ -28,7 +23,7 @@ export class EmbeddedEngine implements Engine {
   private expiryTimer: NodeJS.Timeout | undefined;
 
   constructor(private readonly options: EmbeddedOptions) {
-    this.database = new Database(options.clock, options.limits, options.listener);
+    this.database = new Database(options);
     this.database.outage = new ReplyError('UNAVAILABLE', 'the data is still loading; try again shortly');
   }
 
