@@ -37,10 +37,10 @@ export function actingUser({ guard, services }: Connection, named: Bytes | undef
   return named.length > services.limits.maxNameBytes ? tooLong("a user's name", services.limits.maxNameBytes) : named;
 }
 
-/** A command that starts or stops pushes which only a WebSocket can carry. */
+/** A command that starts or stops pushes which Redis does not have. */
 export const pushing = (act: Action): GatewayHandler =>
   solo((connection, args, request) =>
     connection.client.takesFeeds
       ? act(connection, args, request)
-      : new ReplyError('ERR', `${request.command.name} needs a WebSocket`),
+      : new ReplyError('ERR', `${request.command.name} needs a WebSocket or a RESP3 connection`),
   );
