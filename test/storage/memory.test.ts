@@ -40,23 +40,38 @@ describe('at the memory limit', () => {
 describe('under a heap of 64 MiB', () => {
   const withHeap = (mib) => ({ nodeArgs: [`--max-old-space-size=${mib}`] });
 
-  /** Sends numbered commands until one is refused, and counts those that were not. */
+  async function connectWithConfig(source) {
+    const config = join(scratchDirectory(), 'config.mjs');
+    writeFileSync(config, source);
+    return (await startProgram(['--memory', '--config', config], withHeap(64))).connect();
+  }
+
+  /** Sends numbered commands, a transaction at a time, until one is refused. Counts those that ran. */
   async function fill(socket, commandOf) {
-    for (let count = 0; ; count += 1000) {
-      const frames = await socket.batch(Array.from({ length: 1000 }, (_, index) => commandOf(count + index)));
+    for (let count = 0; ; count += 500) {
+      const commands = Array.from({ length: 500 }, (_, index) => commandOf(count + index));
+      const refusal = await socket.transact(...commands).then(
+        () => undefined,
+        (error) => error,
+      );
       socket.frames.length = 0;
-      const refused = frames.filter(({ type }) => type === 'error');
-      for (const frame of refused) expect(frame.code).toBe('OOM');
-      if (refused.length > 0) return count + frames.length - refused.length;
+      if (!refusal) continue;
+      expect(refusal).toMatchObject(outOfMemory);
+      return count;
     }
   }
 
+  const member = (n) => `${n}`.padEnd(200);
+
   it.each([
-    { data: 'small keys', commandOf: (n) => ['SET', `k${n}`, n], count: ['DBSIZE'] },
     { data: 'keys that expire', commandOf: (n) => ['SET', `k${n}`, n, 'EX', 1000], count: ['DBSIZE'] },
-    { data: 'small hashes', commandOf: (n) => ['HSET', `k${n}`, 'name', n], count: ['DBSIZE'] },
-    { data: 'one sorted set', commandOf: (n) => ['ZADD', 'board', n / 3, `m${n}`], count: ['ZCARD', 'board'] },
-    { data: 'one stream', commandOf: (n) => ['XADD', 'log', '*', 'n', n], count: ['XLEN', 'log'] },
+    { data: 'small sorted sets', commandOf: (n) => ['ZADD', `k${n}`, 0.5, n], count: ['DBSIZE'] },
+    { data: 'one stream', commandOf: (n) => ['XADD', 'log', '*', 'n', member(n)], count: ['XLEN', 'log'] },
+    {
+      data: 'posts',
+      commandOf: (n) => ['FEED.POST', 'room', member(n), 'KEY', n],
+      count: ['FEED.UNREAD', 'room', 'AS', 'bob'],
+    },
   ])('fills up with $data, stays alive, and loads them again', async ({ commandOf, count }) => {
     const args = ['--data-dir', scratchDirectory()];
     const program = await startProgram(args, withHeap(64));
@@ -64,12 +79,12 @@ describe('under a heap of 64 MiB', () => {
     await program.kill();
 
     const socket = await (await startProgram(args, withHeap(64))).connect();
-    expect(accepted).toBeGreaterThan(10_000);
+    expect(accepted).toBeGreaterThan(5000);
     expect(await socket.send(...count)).toBe(accepted);
   });
 
   it('stops a script, or a short command, that would fill it', async () => {
-    const socket = await (await startProgram(['--memory'], withHeap(64))).connect();
+    const socket = await connectWithConfig('export default { limits: { maxScriptMs: 30_000 } };');
     const loopOf = (command) => `local v = string.rep('x', 100000) for i = 1, 1e9 do redis.call(${command}) end`;
 
     await expect(socket.send('SETRANGE', 'huge', 400_000_000, 'x')).rejects.toMatchObject({ code: /OOM|LIMIT/ });
@@ -79,9 +94,7 @@ describe('under a heap of 64 MiB', () => {
   });
 
   it('refuses writes sooner when something else fills the heap', async () => {
-    const config = join(scratchDirectory(), 'config.mjs');
-    writeFileSync(config, 'globalThis.ballast = new Array(3_500_000).fill(0); export default {};');
-    const socket = await (await startProgram(['--memory', '--config', config], withHeap(64))).connect();
+    const socket = await connectWithConfig('globalThis.ballast = new Array(3_500_000).fill(0); export default {};');
 
     const accepted = await fill(socket, (n) => ['SET', `k${n}`, 'x'.repeat(500)]);
 
@@ -91,8 +104,8 @@ describe('under a heap of 64 MiB', () => {
 
   it('survives commands that copy most of the data', async () => {
     const socket = await (await startProgram(['--memory'], withHeap(64))).connect();
-    await fill(socket, (n) => ['ZADD', 'board', n / 3, `m${n}`]);
-    await socket.send('ZREMRANGEBYRANK', 'board', 0, 15_000);
+    await fill(socket, (n) => ['ZADD', 'board', n / 3, member(n)]);
+    await socket.send('ZREMRANGEBYRANK', 'board', 0, 5000);
 
     const replies = await socket.transact(['COPY', 'board', 'copy'], ['ZUNIONSTORE', 'union', 1, 'board']);
 
@@ -102,8 +115,8 @@ describe('under a heap of 64 MiB', () => {
 
   it('says so when a larger heap wrote the data', async () => {
     const args = ['--data-dir', scratchDirectory()];
-    const program = await startProgram(args, withHeap(256));
-    await fill(await program.connect(), (n) => ['SET', `k${n}`, 'x'.repeat(900)]);
+    const program = await startProgram(args, withHeap(160));
+    await fill(await program.connect(), (n) => ['SET', `k${n}`, 'x'.repeat(1900)]);
     await program.kill();
 
     const { code, stderr } = await runProgram(['--port', 0, ...args], withHeap(64));

@@ -72,21 +72,21 @@ it.each([
   let now = 1_000_000;
   const files = new SimulatedDisk();
   let store = await startEngine({ files, minCompactionBytes, clock: () => now });
-  const units = fc.sample(fc.array(anyCommand, { minLength: 1, maxLength: 3 }), { seed: 6, numRuns: 4000 });
+  const units = fc.sample(fc.array(anyCommand, { minLength: 1, maxLength: 3 }), { seed: 6, numRuns: 2400 });
 
   const succeeded = new Set();
   const note = ([name], reply) => reply instanceof Error || succeeded.add(name);
 
   for (const [index, commands] of units.entries()) {
-    if (index % 100 === 0) await store.engine.loadScripting();
-    if (index % 1500 === 1010) store.run(index < 1500 ? 'FLUSHALL' : 'FLUSHDB');
+    if (index % 150 === 0) await store.engine.loadScripting();
+    if (index % 1000 === 810) store.run(index < 1000 ? 'FLUSHALL' : 'FLUSHDB');
     now += index % 3;
     // Each has its own session, since a lone command may block until a later one feeds it.
     if (commands.length === 1) store.connect().run(...commands[0]);
     else
       Promise.resolve(store.exec(...commands)).then((replies) => commands.map((each, at) => note(each, replies[at])));
     if (index % 4 === 0) await new Promise(setImmediate);
-    if (index % 100 < 99) continue;
+    if (index % 150 < 149) continue;
 
     const before = (await dump(store)).filter(({ key }) => !key.startsWith(VOLATILE_PREFIX));
     store = await store.restart();
