@@ -2,6 +2,7 @@ import type { Bytes } from '../bytes.ts';
 import { type Call, type CommandCall, RESERVED_PREFIX } from '../engine.ts';
 import { type Reply, ReplyError } from '../reply.ts';
 import type { Topics } from '../topics.ts';
+import type { Subscriptions } from './subscriptions.ts';
 
 export type Correction = (reply: Reply) => Reply;
 
@@ -12,9 +13,10 @@ export const countsSubscribers = (call: Call): call is CommandCall =>
  * Redis counts this gateway once per name, however many sockets stand behind it. This gives what to do
  * to the reply so that it counts the sockets, as they are when the call is sent.
  */
-export function correctionFor(call: Call, topics: Topics): Correction | undefined {
+export function correctionFor(call: Call, subscriptions: Subscriptions): Correction | undefined {
   if (!countsSubscribers(call)) return undefined;
-  if (call.command.name === 'PUBLISH') return correctPublish(call.args[0], topics);
+  const { topics, isLive } = subscriptions;
+  if (call.command.name === 'PUBLISH') return isLive ? correctPublish(call.args[0], topics) : undefined;
   switch (call.args[0].toUpperCase()) {
     case 'NUMSUB': {
       const sockets = call.args.slice(1).map((channel) => topics.count('channel', channel));

@@ -74,6 +74,6 @@ async function checkService(link: Link): Promise<void> {
   await link.expect(['EXEC']);
   await link.expect(['PING']).catch((error: Error) => {
     // A server that cannot save still reads and publishes.
-    if (!error.message.includes('MISCONF')) throw new Error(error.message.replace(/^.*?(?=LOADING)/, ''));
+    if (!error.message.includes('MISCONF')) throw error;
   });
 }

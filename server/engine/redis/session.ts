@@ -4,7 +4,7 @@ import type { Call, CommandCall, Session, SessionOwner } from '../engine.ts';
 import type { Answer, Reply } from '../reply.ts';
 import { Blocked } from './blocked.ts';
 import { blockMsOf } from './blocking-commands.ts';
-import { type Correction, correctionFor, countsSubscribers } from './counts.ts';
+import { correctionFor, countsSubscribers } from './counts.ts';
 import type { LeaseLimits, Leases } from './leases.ts';
 import { type Link, refuse } from './link.ts';
 import type { Pacer } from './pacer.ts';
@@ -84,12 +84,12 @@ export class RedisSession implements Session {
 
   private send(call: Call, link: Link | undefined): Promise<Reply> {
     const reply = link?.send(encodeCall(withinBounds(call))) ?? refuse();
-    const correction = this.correctionFor(call);
+    const correction = correctionFor(call, this.shared.subscriptions);
     return correction ? reply.then(correction) : reply;
   }
 
   private async transact(calls: readonly Call[], on: Link | Watch | undefined): Promise<Reply> {
-    const corrections = calls.map((call) => this.correctionFor(call));
+    const corrections = calls.map((call) => correctionFor(call, this.shared.subscriptions));
     const replies = await (on?.transact(calls.map(withinBounds)) ?? refuse());
     return Array.isArray(replies) ? replies.map((reply, index) => corrections[index]?.(reply) ?? reply) : replies;
   }
@@ -104,10 +104,6 @@ export class RedisSession implements Session {
     all.delete(blocked);
     this.blocked = undefined;
     return reply;
-  }
-
-  private correctionFor(call: Call): Correction | undefined {
-    return correctionFor(call, this.shared.subscriptions.topics);
   }
 
   /** What the call must wait for. Subscriptions travel on another link, and a count is exact only once they arrive. */

@@ -104,6 +104,7 @@ describeWith('redis-server')('when Redis fails', () => {
   it('keeps commands and watches going while only the subscriber link is down', async () => {
     const { gateway, proxy, backEnd, link } = await startDeployment();
     const [socket, buyer] = [await subscriber(gateway), await gateway.connect()];
+    await subscriber(gateway);
     await buyer.send('SUBSCRIBE', 'dropped');
     await buyer.send('WATCH', 'seat');
 
@@ -188,5 +189,34 @@ describeWith('redis-server')('when Redis fails', () => {
       message: expect.stringContaining('OOM'),
     });
     expect(await socket.send('BLPOP', 'jobs', 0)).toEqual(['jobs', 'a']);
+  });
+
+  it('refuses a post whole when Redis is full, and still reads and deletes', async () => {
+    const { gateway, backEnd } = await startDeployment();
+    const socket = await gateway.user('ada');
+    const id = await socket.send('FEED.POST', 'room', 'first');
+    const keys = await backEnd.send('DBSIZE');
+    await backEnd.send('CONFIG', 'SET', 'maxmemory', '1');
+
+    expect(await socket.request('FEED.POST', 'other', 'second')).toMatchObject({ code: 'OOM' });
+
+    expect(await backEnd.send('DBSIZE')).toBe(keys);
+    expect(await socket.send('FEED.HISTORY', 'room')).toHaveLength(1);
+    expect(await socket.send('FEED.DELETE', 'room', id)).toBe('OK');
+  });
+
+  it('keeps pipelined posts whole and in order while Redis keeps forgetting its scripts', async () => {
+    const { gateway, backEnd } = await startDeployment();
+    const socket = await gateway.user('ada');
+    const texts = Array.from({ length: 500 }, (_, index) => `post ${index}`);
+    let replies: unknown;
+
+    socket.batch(texts.map((text) => ['FEED.POST', 'room', text])).then((frames) => {
+      replies = frames;
+    });
+    while (!replies) await backEnd.send('SCRIPT', 'FLUSH');
+
+    const history = await socket.send('FEED.HISTORY', 'room', 'COUNT', 500);
+    expect(history.map((post) => post[post.indexOf('data') + 1])).toEqual(texts);
   });
 });
