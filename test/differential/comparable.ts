@@ -1,4 +1,5 @@
 import { commandTable } from '../../shared/commands/index.ts';
+import { namesAt } from '../../shared/commands/row.ts';
 import { hasSameLongDouble } from './generators.ts';
 import { EXPIRY_STEP_MS } from './random-commands.ts';
 
@@ -17,6 +18,8 @@ const pageOfPairs = ([cursor, items]) => page([cursor, inPairs(items)]);
 
 const sum = (text) => (hasSameLongDouble ? text : Number(text).toFixed(5));
 
+const rewordedInside = (reply) => reworded(JSON.stringify(reply));
+
 const rules = {
   ...{ INCRBYFLOAT: sum, HINCRBYFLOAT: sum },
   ...{ KEYS: sorted, SMEMBERS: sorted, SUNION: sorted, SINTER: sorted, SDIFF: sorted, SPOP: sorted },
@@ -24,6 +27,7 @@ const rules = {
   ...{ SCAN: page, SSCAN: page, HSCAN: pageOfPairs, ZSCAN: pageOfPairs },
   ...{ TTL: inSteps(1000), PTTL: inSteps(1), EXPIRETIME: inSteps(1000, true), PEXPIRETIME: inSteps(1, true) },
   PUBSUB: (reply, [, subcommand]) => (subcommand === 'CHANNELS' ? sorted(reply) : reply),
+  ...{ EVAL: rewordedInside, EVALSHA: rewordedInside },
   RANDOMKEY: (key) => key !== null,
   TIME: ([seconds, microseconds], _command, startMs) => [
     inSteps(1000, true)(seconds, _command, startMs),
@@ -37,12 +41,23 @@ function withShortScores(reply) {
   return typeof reply === 'string' && /^-?\d[\d.e+-]*$/.test(reply) ? String(Number(reply)) : reply;
 }
 
-/** Keywire words these errors as Redis 7.2 does. */
-const withNewWording = (message) => message.replace('Unbalanced XREAD', "Unbalanced 'xread'");
+/** Keywire words its errors as Redis 7.2 does. These are Redis 7.0's and Valkey's words for the same. */
+const rewordings = [
+  ['Unbalanced XREAD', "Unbalanced 'xread'"],
+  [/No matching script\.$/, 'No matching script. Please use EVAL.'],
+  ['Command arguments must', 'Lua redis lib command arguments must'],
+  ['for this call', 'for this redis lib call'],
+  ['Invalid log level', 'Invalid debug level'],
+  ['Unknown command called', 'Unknown Redis command called'],
+  ['calling command from', 'calling Redis command from'],
+  ['This Valkey command', 'This Redis command'],
+];
+
+const reworded = (text) => rewordings.reduce((result, [theirs, ours]) => result.replace(theirs, ours), text);
 
 export function comparable(reply, command, startMs) {
   const [name] = command;
-  if (reply?.type === 'error') return `${reply.code} ${withNewWording(reply.message)}`;
+  if (reply?.type === 'error') return `${reply.code} ${reworded(reply.message)}`;
   if (reply === 'QUEUED') return reply;
   const settled = /^B?Z/.test(name) ? withShortScores(reply) : reply;
   return name in rules ? rules[name](settled, command, startMs) : settled;
@@ -61,3 +76,11 @@ export const mayMissWakeUp = (commands) =>
       /^Z.*STORE$/.test(name) &&
       commands.some(([other, ...keys]) => other.startsWith('BZ') && keys.includes(destination)),
   );
+
+/** Valkey 8.0 refuses to unsubscribe from nothing, and aborts a transaction over a nested `MULTI` or `WATCH`. */
+export const differsInValkey = ([name], isInMulti) =>
+  name.endsWith('UNSUBSCRIBE') || (isInMulti && (name === 'MULTI' || name === 'WATCH'));
+
+/** Redis 7.2 runs such a command afresh when it wakes. Keywire, like 7.0, serves it from the key that woke it. */
+export const waitsOnSeveralKeys = ([name, ...args]) =>
+  namesAt(commandTable[name].access[0].at, args.map(String)).length > 1;

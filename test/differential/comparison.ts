@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import { commandTable } from '../../shared/commands/index.ts';
-import { comparable, mayMissWakeUp, needsRedis72, sorted } from './comparable.ts';
+import { comparable, differsInValkey, mayMissWakeUp, needsRedis72, sorted, waitsOnSeveralKeys } from './comparable.ts';
 import { RandomCommands } from './random-commands.ts';
 import { connectToRedis } from './reference.ts';
 
@@ -31,6 +31,7 @@ export class Comparison {
     };
     const pairs = (count) => Promise.all(Array.from({ length: count }, pair));
     const observer = await connectToRedis(redisUrl);
+    const info = await observer.send('INFO', 'server');
     return Object.assign(new Comparison(), {
       random: new RandomCommands(seed, Math.floor(Date.now() / 1000) * 1000),
       workers: await pairs(3),
@@ -39,7 +40,8 @@ export class Comparison {
       pair,
       observer,
       engineObserver: gateway.settings.redis && (await connectToRedis(gateway.settings.redis)),
-      isRedis70: /redis_version:7\.0/.test(await observer.send('INFO', 'server')),
+      isRedis70: info.includes('redis_version:7.0'),
+      isValkey: info.includes('valkey_version'),
     });
   }
 
@@ -49,12 +51,13 @@ export class Comparison {
     const command = worker.queue && random.chance(0.25) ? random.next('EXEC') : random.next();
     const [name] = command;
     if (this.isRedis70 && needsRedis72(command)) return;
+    if (this.isValkey && differsInValkey(command, worker.queue)) return;
     const pending = [command, ...this.waiters.map(({ waiting }) => waiting ?? [''])];
     if (mayMissWakeUp([...pending, ...this.workers.flatMap(({ queue }) => queue ?? [])])) return;
     const waiter = this.waiters.find(({ waiting }) => !waiting);
     if (commandTable[name].reply === 'subscriptions') await this.#subscribe(random.pick(this.listeners), command);
     else if (!commandTable[name].blocks || worker.queue) await this.#run(worker, command);
-    else if (waiter) await this.#wait(waiter, command);
+    else if (waiter && (this.isRedis70 || !waitsOnSeveralKeys(command))) await this.#wait(waiter, command);
     await this.#compareServedWaiters();
     if (commandTable[name].publishes) for (const listener of this.listeners) await this.#comparePushes(listener);
   }

@@ -6,7 +6,7 @@ import { Table } from './table.ts';
 /** Unions and differences are built in a V8 `Set`, which can fail to grow past this however much memory is free. */
 const MAX_NAMED_ITEMS = 2 ** 23;
 
-const EMPTY_BYTES = 700;
+const EMPTY_BYTES = 850;
 
 export function checkItemCount(count: number): void {
   if (count <= MAX_NAMED_ITEMS) return;
