@@ -36,9 +36,10 @@ const rules = {
 };
 
 /** Redis 7.0 prints scores with 17 digits, and 7.2, which Keywire follows, with as few as will do. */
-function withShortScores(reply) {
-  if (Array.isArray(reply)) return reply.map(withShortScores);
-  return typeof reply === 'string' && /^-?\d[\d.e+-]*$/.test(reply) ? String(Number(reply)) : reply;
+function withShortScores(reply, isRedis70) {
+  if (Array.isArray(reply)) return reply.map((item) => withShortScores(item, isRedis70));
+  if (reply === '-0') return '0';
+  return isRedis70 && typeof reply === 'string' && /^-?\d[\d.e+-]*$/.test(reply) ? String(Number(reply)) : reply;
 }
 
 /** Keywire words its errors as Redis 7.2 does. These are Redis 7.0's and Valkey's words for the same. */
@@ -55,11 +56,11 @@ const rewordings = [
 
 const reworded = (text) => rewordings.reduce((result, [theirs, ours]) => result.replace(theirs, ours), text);
 
-export function comparable(reply, command, startMs) {
+export function comparable(reply, command, startMs, isRedis70) {
   const [name] = command;
   if (reply?.type === 'error') return `${reply.code} ${reworded(reply.message)}`;
   if (reply === 'QUEUED') return reply;
-  const settled = /^B?Z/.test(name) ? withShortScores(reply) : reply;
+  const settled = /^B?Z/.test(name) ? withShortScores(reply, isRedis70) : reply;
   return name in rules ? rules[name](settled, command, startMs) : settled;
 }
 

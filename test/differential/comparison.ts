@@ -130,7 +130,7 @@ export class Comparison {
   }
 
   #comparable(reply, command) {
-    return comparable(reply, command, this.random.startMs);
+    return comparable(reply, command, this.random.startMs, this.isRedis70);
   }
 
   #note({ id }, command) {

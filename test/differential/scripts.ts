@@ -29,6 +29,7 @@ export const scripts = [
   'error({err = "MINE broken"})',
   'local t\n\nreturn t.x',
   'return (',
+  'return string.format("%d", {})',
   'return missing',
   'leaked = 1',
   'string.len = nil',

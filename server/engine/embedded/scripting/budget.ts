@@ -15,6 +15,8 @@ export class ScriptStopped extends ReplyError {
 
 /** About what one value costs outside Lua, beyond its bytes. */
 const VALUE_OVERHEAD_BYTES = 32;
+/** The longest that `node:vm` takes. */
+const MAX_TIMEOUT_MS = 2 ** 32 - 1;
 
 /** The time and memory that the running script may still use. */
 export class Budget {
@@ -57,7 +59,7 @@ export class Budget {
     context.run = run;
     this.isInterruptible = true;
     try {
-      const timeout = Math.max(1, Math.ceil(this.deadline - performance.now()));
+      const timeout = Math.min(MAX_TIMEOUT_MS, Math.max(1, Math.ceil(this.deadline - performance.now())));
       return script.runInContext(context, { timeout });
     } catch (error) {
       throw (error as NodeJS.ErrnoException).code === 'ERR_SCRIPT_EXECUTION_TIMEOUT' ? this.outOfTime() : error;

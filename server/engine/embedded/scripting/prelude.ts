@@ -4,7 +4,7 @@
  */
 export const prelude = `
 local host, null, seed = ...
-local getinfo, format = debug.getinfo, string.format
+local getinfo = debug.getinfo
 math.randomseed(seed)
 
 local sealed = {}
@@ -13,20 +13,6 @@ local function readOnly(contents)
   local view = setmetatable({}, { __index = contents, __newindex = refuseChange, __metatable = false })
   sealed[view] = true
   return view
-end
-
--- This build's %d holds only 32 bits, too few for a time in milliseconds.
-function string.format(template, ...)
-  local values, position = { ... }, 0
-  local widened = string.gsub(template, '%%([-+ #0]*%d*)(%.?%d*)(.)', function(flags, _, conversion)
-    if conversion == '%' then return end
-    position = position + 1
-    local number = (conversion == 'd' or conversion == 'i') and tonumber(values[position] or '')
-    if not number or math.abs(number) < 2 ^ 31 then return end
-    values[position] = math.modf(number)
-    return '%' .. flags .. '.0f'
-  end)
-  return format(widened, unpack(values, 1, select('#', ...)))
 end
 
 local function line(field, text)

@@ -43,7 +43,7 @@ function raise(stack: Stack, error: ReplyError): never {
 }
 
 /** The functions of the `redis` table that reach outside Lua. */
-export function redisLibrary(execute: Execute, log?: Logger): { [name: string]: (stack: Stack) => number } {
+export function redisLibrary(execute: Execute, log: Logger): { [name: string]: (stack: Stack) => number } {
   return {
     call(stack) {
       const reply = runCommand(stack, execute);
@@ -68,7 +68,7 @@ export function redisLibrary(execute: Execute, log?: Logger): { [name: string]: 
       if (stack.type(1) !== 'number') raise(stack, refusal('First argument must be a number (log level).'));
       const level = LOG_LEVELS[stack.number(1)] ?? raise(stack, refusal('Invalid debug level.'));
       const words = Array.from({ length: stack.size - 1 }, (_, index) => stack.string(index + 2));
-      log?.[level]({ text: toText(words.join(' ')) }, 'a script wrote to the log');
+      log[level]({ text: toText(words.join(' ')) }, 'a script wrote to the log');
       return 0;
     },
   };

@@ -10,6 +10,7 @@ import { prelude } from './prelude.ts';
 import { type Execute, redisLibrary } from './redis-library.ts';
 import { watchSlowFunctions } from './slow-functions.ts';
 import { REGISTRY, Stack } from './stack.ts';
+import { widenFormat } from './wide-format.ts';
 
 const HOOK_ON_CALLS = 1;
 const HOOK_ON_COUNT = 8;
@@ -28,7 +29,7 @@ export class Sandbox {
   private readonly runner: number;
   private readonly compiled = new Map<string, number>();
 
-  constructor(binary: LuaBinary, budget: Budget, execute: Execute, log?: Logger) {
+  constructor(binary: LuaBinary, budget: Budget, execute: Execute, log: Logger) {
     this.instance = new LuaInstance(binary, (bytes) => budget.checkMemory(bytes));
     const { api } = this.instance;
     const state = api.luaL_newstate();
@@ -39,6 +40,7 @@ export class Sandbox {
       api.lua_call(state, 0, 0);
     }
     watchSlowFunctions(stack);
+    widenFormat(stack);
 
     stack.pushCompiled(prelude, '=keywire');
     stack.pushRecord({ ...redisLibrary(execute, log), ...cjson }, (run) => stack.pushFunction(run));

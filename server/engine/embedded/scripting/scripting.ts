@@ -23,7 +23,7 @@ export class Scripting {
 
   constructor(
     private readonly limits: ScriptLimits,
-    private readonly log?: Logger,
+    private readonly log: Logger,
   ) {}
 
   /** Everything else here is synchronous once this has answered. */
@@ -35,7 +35,7 @@ export class Scripting {
       },
       (err) => {
         this.loading = undefined;
-        this.log?.error({ err }, 'Lua could not be loaded');
+        this.log.error({ err }, 'Lua could not be loaded');
       },
     );
     return this.loading;
@@ -81,10 +81,10 @@ export class Scripting {
   private inSandbox(use: (sandbox: Sandbox) => Reply): Reply {
     if (!this.lua) throw new ReplyError('UNAVAILABLE', "Lua could not be loaded; the gateway's log says why");
     const { binary, budget } = this.lua;
-    budget.start();
     const sandbox = this.sandbox ?? new Sandbox(binary, budget, (call) => (this.execute as Execute)(call), this.log);
     // It is kept only if it comes back whole.
     this.sandbox = undefined;
+    budget.start();
     try {
       const reply = use(sandbox);
       if (!sandbox.hasGrown) this.sandbox = sandbox;

@@ -30,16 +30,9 @@ const stepsByFunction: { readonly [lua: string]: (stack: Stack) => number } = {
 
 /** Makes each of them run under V8's watch whenever a call could be slow. */
 export function watchSlowFunctions(stack: Stack): void {
-  const { api, state, budget } = stack;
   for (const [expression, stepsOf] of Object.entries(stepsByFunction)) {
-    stack.pushCompiled(`return ${expression}`, '=');
-    api.lua_call(state, 0, 1);
-    const pointer = api.lua_tocfunction(state, -1);
-    stack.pop();
-    const original = api.__indirect_function_table.get(pointer);
-    stack.install((caller) => {
-      const run = (): number => original(caller.state);
-      return stepsOf(caller) <= MAX_UNWATCHED_STEPS ? run() : budget.interrupting(run);
-    }, pointer);
+    stack.wrap(expression, (caller, original) =>
+      stepsOf(caller) <= MAX_UNWATCHED_STEPS ? original() : stack.budget.interrupting(original),
+    );
   }
 }

@@ -61,6 +61,11 @@ export class Stack {
     else api.lua_pushboolean(state, Number(value));
   }
 
+  replace(index: number, value: Bytes | number): void {
+    this.push(value);
+    this.api.lua_replace(this.state, index);
+  }
+
   pushList<Item>(items: readonly Item[], pushItem: (item: Item) => void): void {
     this.makeRoom();
     this.api.lua_createtable(this.state, items.length, 0);
@@ -85,13 +90,15 @@ export class Stack {
     this.api.lua_pushcclosure(this.state, this.install(run), 0);
   }
 
-  /** Makes `run` callable as a C function: at a new pointer, or in place of the one given. */
-  install(run: (stack: Stack) => number, pointer?: Pointer): Pointer {
-    const enter = (state: Pointer): number => {
-      this.budget.startCopy();
-      return run(state === this.state ? this : new Stack(this.instance, this.budget, state));
-    };
-    return this.instance.install('lua_CFunction', enter, pointer);
+  /** Puts `run` in front of the C function that a Lua expression names, for everyone who holds that function. */
+  wrap(expression: string, run: (stack: Stack, original: () => number) => number): void {
+    const { api, state } = this;
+    this.pushCompiled(`return ${expression}`, '=');
+    api.lua_call(state, 0, 1);
+    const pointer = api.lua_tocfunction(state, -1);
+    this.pop();
+    const original = api.__indirect_function_table.get(pointer);
+    this.install((caller) => run(caller, () => original(caller.state)), pointer);
   }
 
   /** Pushes the compiled function, or else the error message and returns false. */
@@ -137,6 +144,15 @@ export class Stack {
 
   raiseTop(): never {
     return this.api.lua_error(this.state) as never;
+  }
+
+  /** Makes `run` callable as a C function: at a new pointer, or in place of the one given. */
+  private install(run: (stack: Stack) => number, pointer?: Pointer): Pointer {
+    const enter = (state: Pointer): number => {
+      this.budget.startCopy();
+      return run(state === this.state ? this : new Stack(this.instance, this.budget, state));
+    };
+    return this.instance.install('lua_CFunction', enter, pointer);
   }
 
   private withBytes(bytes: Bytes, use: (start: Pointer) => number): number {
