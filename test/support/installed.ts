@@ -1,17 +1,8 @@
-import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
-import { basename } from 'node:path/posix';
+import { basename } from 'node:path';
 import { describe, expect } from 'vitest';
+import { findProgram } from './find-program.ts';
 
-const aliases = { chromium: ['chromium', 'chromium-browser', 'google-chrome'] };
-
-/** Looks in a variable such as REDIS_SERVER or CHROMIUM, then on the PATH. */
-export function findProgram(name) {
-  const candidates = (aliases[name] ?? [name]).flatMap((file) =>
-    process.env.PATH.split(delimiter).map((folder) => join(folder, file)),
-  );
-  return process.env[name.toUpperCase().replaceAll('-', '_')] ?? candidates.find(existsSync);
-}
+export { findProgram };
 
 /** Whether the tests that need a program can run. It names the skip, and under CI it fails instead. */
 export function isInstalled(name) {
