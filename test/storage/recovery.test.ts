@@ -126,7 +126,7 @@ describe('a load under way', () => {
     reads.release();
     await started;
 
-    expect(lines).toContainEqual(expect.stringMatching(/^Loading .*: 66%, 2 keys$/));
+    expect(lines).toContainEqual(expect.stringMatching(/^Loading .*: 33%, 1 keys$/));
     expect(engine.ready).toBe(true);
   });
 

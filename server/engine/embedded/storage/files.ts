@@ -19,7 +19,7 @@ export interface File {
 
 export const diskFiles: Files = { open, rename, rm };
 
-/** How much is read, copied or encoded in one piece. */
+/** How much is searched, copied or encoded in one piece. */
 export const CHUNK_BYTES = 1024 * 1024;
 
 export async function writeAt(file: File, bytes: Buffer, position: number): Promise<void> {

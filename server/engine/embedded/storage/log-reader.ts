@@ -10,6 +10,9 @@ import {
   recordSizeAt,
 } from './format.ts';
 
+/** A few milliseconds of replay, after which the event loop serves health checks and pub/sub. */
+const SLICE_BYTES = 128 * 1024;
+
 export interface LogExtent {
   readonly snapshotEnd: number;
   /** Where the last whole record ends. Anything from here to `size` is a torn record. */
@@ -41,7 +44,7 @@ export async function readLog(file: File, path: string, visitor: LogVisitor): Pr
   let recordSize = RECORD_HEADER_BYTES;
   let isBroken = false;
   while (!isBroken && end + recordSize <= size) {
-    const chunk = await readAt(file, Math.min(Math.max(recordSize, CHUNK_BYTES), size - end), end);
+    const chunk = await readAt(file, Math.min(Math.max(recordSize, SLICE_BYTES), size - end), end);
     if (chunk.length < recordSize) break;
     for (let start = 0; ; start += recordSize) {
       recordSize = start + RECORD_HEADER_BYTES > chunk.length ? RECORD_HEADER_BYTES : recordSizeAt(chunk, start);
