@@ -32,4 +32,8 @@ it('opens a version 1 directory, with a snapshot and records behind it', async (
     { key: 'visits', type: 'string', value: '11', expiresAt: YEAR_2100_MS },
   ]);
   expect(await socket.send('XADD', 'events', '5-*', 'kind', 'next')).toBe('5-6');
+
+  const posts = await socket.send('FEED.HISTORY', 'room');
+  expect(posts).toEqual([expect.arrayContaining(['ada', 'Hello']), expect.arrayContaining(['ada', 'Edited'])]);
+  expect(await socket.send('FEED.UNREAD', 'room', 'AS', 'bob')).toBe(1);
 });
