@@ -59,6 +59,19 @@ describe.each(engines)('on $name', (engine) => {
     expect([repeated.length, new Set(repeated)]).toEqual([300, new Set(names)]);
   });
 
+  it('tells apart long members that differ only in their last byte', async () => {
+    const [client] = await connect();
+    const [a, b, c] = ['a', 'b', 'c'].map((last) => last.padStart(20_000, '.'));
+
+    expect(await client.send('SADD', 'set', a, b, c, a)).toBe(3);
+    expect(await client.send('SREM', 'set', a)).toBe(1);
+    await client.send('ZADD', 'zset', 5, c);
+
+    expect((await client.send('SMEMBERS', 'set')).sort()).toEqual([b, c]);
+    expect(await client.send('ZUNION', 2, 'set', 'zset', 'WITHSCORES')).toEqual([b, '1', c, '6']);
+    expect(await client.send('ZDIFF', 2, 'set', 'zset')).toEqual([b]);
+  });
+
   it('deals out each member of a set once', async () => {
     const [client] = await connect();
     const cards = numbered('card', 10);

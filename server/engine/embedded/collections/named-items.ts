@@ -1,17 +1,8 @@
 import type { Bytes } from '../../bytes.ts';
-import { ReplyError } from '../../reply.ts';
 import { Collection } from './collection.ts';
 import { Table } from './table.ts';
 
-/** Unions and differences are built in a V8 `Set`, which can fail to grow past this however much memory is free. */
-const MAX_NAMED_ITEMS = 2 ** 23;
-
 const EMPTY_BYTES = 850;
-
-export function checkItemCount(count: number): void {
-  if (count <= MAX_NAMED_ITEMS) return;
-  throw new ReplyError('LIMIT', `a hash, set or sorted set may hold at most ${MAX_NAMED_ITEMS} items`);
-}
 
 /** What hashes, sets and sorted sets share: items that are found by name or by position. */
 export abstract class NamedItems<Value> extends Collection {
@@ -37,12 +28,6 @@ export abstract class NamedItems<Value> extends Collection {
   /** In the order they were added. */
   names(): IterableIterator<Bytes> {
     return this.table.keys();
-  }
-
-  /** Called before adding, so that a command is refused whole. */
-  reserve(count: number): this {
-    checkItemCount(this.size + count);
-    return this;
   }
 
   delete(name: Bytes): boolean {

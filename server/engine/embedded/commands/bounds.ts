@@ -1,6 +1,7 @@
 import type { Bytes } from '../../bytes.ts';
 import { ReplyError } from '../../reply.ts';
 import type { Collection } from '../collections/collection.ts';
+import { mapKey } from '../collections/map-key.ts';
 
 // What keeps a small request from asking for far more memory or time than the stored data accounts for.
 
@@ -21,13 +22,14 @@ export function checkRepeats(
   const bytesOf = (value: (typeof values)[number]): number =>
     typeof value === 'string' ? value.length : (value?.bytes ?? 0);
   if (values.reduce((sum, value) => sum + bytesOf(value), 0) <= MAX_REPEATED_BYTES) return;
-  const seen = new Set<Bytes>();
+  const seen = new Set<string>();
   let repeatedBytes = 0;
   for (const [index, name] of names.entries()) {
-    if (seen.has(name)) repeatedBytes += bytesOf(values[index]);
-    seen.add(name);
-  }
-  if (repeatedBytes > MAX_REPEATED_BYTES) {
-    throw new ReplyError('LIMIT', `a command may repeat at most ${MAX_REPEATED_BYTES} bytes of the same data`);
+    const key = mapKey(name);
+    if (seen.has(key)) repeatedBytes += bytesOf(values[index]);
+    seen.add(key);
+    if (repeatedBytes > MAX_REPEATED_BYTES) {
+      throw new ReplyError('LIMIT', `a command may repeat at most ${MAX_REPEATED_BYTES} bytes of the same data`);
+    }
   }
 }

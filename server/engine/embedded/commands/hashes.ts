@@ -13,7 +13,7 @@ const values = { option: 'WITHVALUES', format: (value: Bytes): Bytes => value };
 
 function setFields(keyspace: Keyspace, args: Bytes[], command: string): number {
   if (args.length % 2 === 0) throw arityError(command);
-  const hash = keyspace.edit(args[0], Hash).reserve(args.length >> 1);
+  const hash = keyspace.edit(args[0], Hash);
   let added = 0;
   for (let index = 1; index < args.length; index += 2) if (hash.set(args[index], args[index + 1])) added++;
   return added;
@@ -52,7 +52,7 @@ export const hashHandlers = {
 
   HINCRBY(keyspace, [key, field, amountText]) {
     const amount = toInt64(amountText);
-    const hash = keyspace.edit(key, Hash).reserve(1);
+    const hash = keyspace.edit(key, Hash);
     const sum = addInt64(toInt64(hash.get(field) ?? '0', 'hash value is not an integer'), amount);
     hash.set(field, String(sum));
     return sum;
@@ -61,7 +61,7 @@ export const hashHandlers = {
   HINCRBYFLOAT(keyspace, [key, field, amountText]) {
     const amount = toLongDouble(amountText);
     if (amount === 'infinite') throw refusal('value is NaN or Infinity');
-    const hash = keyspace.edit(key, Hash).reserve(1);
+    const hash = keyspace.edit(key, Hash);
     const sum = addLongDoubles(toLongDouble(hash.get(field) ?? '0', 'hash value is not a float'), amount);
     hash.set(field, sum);
     return sum;

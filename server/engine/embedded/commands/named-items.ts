@@ -65,8 +65,9 @@ export const pickOne = (source: Positioned): Bytes => source.nameAt(randomBelow(
 
 /** Floyd's sampling, which takes time by the count and not by the size. */
 export function pickDistinct(source: Positioned, count: number): Bytes[] {
+  if (count >= source.size) return Array.from({ length: source.size }, (_, position) => source.nameAt(position));
   const positions = new Set<number>();
-  for (let last = Math.max(0, source.size - count); last < source.size; last++) {
+  for (let last = source.size - count; last < source.size; last++) {
     const position = randomBelow(last + 1);
     positions.add(positions.has(position) ? last : position);
   }
@@ -75,7 +76,9 @@ export function pickDistinct(source: Positioned, count: number): Bytes[] {
 
 function pickWithRepeats(source: Positioned, count: number): Bytes[] {
   if (count > MAX_REPEATED_PICKS) throw new ReplyError('LIMIT', TOO_MANY_PICKS);
-  return Array.from({ length: count }, () => pickOne(source));
+  const names = Array.from({ length: count }, () => pickOne(source));
+  checkRepeats(names, names);
+  return names;
 }
 
 export const pickItems =
@@ -89,6 +92,6 @@ export const pickItems =
     if (!items) return [];
     const names = count < 0 ? pickWithRepeats(items, -count) : pickDistinct(items, count);
     const reply = withValues(items, names, options.length > 0 ? values : undefined);
-    if (count < 0) checkRepeats(reply, reply);
+    if (count < 0 && options.length > 0) checkRepeats(reply, reply);
     return reply;
   };

@@ -1,5 +1,6 @@
 import type { Bytes } from '../../bytes.ts';
-import { checkItemCount, type NamedItems } from '../collections/named-items.ts';
+import { MemberSet } from '../collections/member-set.ts';
+import type { NamedItems } from '../collections/named-items.ts';
 import { toAtLeast } from './numbers.ts';
 
 // Which members a union, intersection or difference has, for plain and sorted sets alike.
@@ -14,12 +15,11 @@ export const sizeOf = (operand: Operand): number => operand?.size ?? 0;
 export const toCardinalityLimit = (text: Bytes): number => toAtLeast(0, text, "LIMIT can't be negative") || Infinity;
 
 export const union: Operation = (operands) => {
-  const members = new Set<Bytes>();
+  const members = new MemberSet();
   for (const operand of new Set(operands)) {
     for (const member of operand?.names() ?? []) members.add(member);
-    checkItemCount(members.size);
   }
-  return [...members];
+  return [...members.names()];
 };
 
 export function intersection(operands: Operand[], limit = Infinity): Bytes[] {
@@ -32,13 +32,13 @@ export function intersection(operands: Operand[], limit = Infinity): Bytes[] {
 }
 
 export const difference: Operation = ([first, ...others]) => {
-  const members = new Set(first?.names());
+  const members = MemberSet.of(first?.names() ?? []);
   for (const other of new Set(others)) {
     if (!other) continue;
     // Walking the smaller side keeps many small operands as cheap as one large one.
-    for (const member of other.size < members.size ? other.names() : members) {
+    for (const member of [...(other.bytes < members.bytes ? other : members).names()]) {
       if (other.has(member)) members.delete(member);
     }
   }
-  return [...members];
+  return [...members.names()];
 };

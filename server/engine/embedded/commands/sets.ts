@@ -32,7 +32,7 @@ const combineAndStore =
 
 export const setHandlers = {
   SADD(keyspace, [key, ...members]) {
-    const set = keyspace.edit(key, MemberSet).reserve(members.length);
+    const set = keyspace.edit(key, MemberSet);
     return members.filter((member) => set.add(member)).length;
   },
 
@@ -50,7 +50,7 @@ export const setHandlers = {
   SMOVE(keyspace, [sourceKey, destinationKey, member]) {
     const source = keyspace.edit(sourceKey, MemberSet);
     if (source.size === 0) return 0;
-    const destination = keyspace.edit(destinationKey, MemberSet).reserve(1);
+    const destination = keyspace.edit(destinationKey, MemberSet);
     if (!source.has(member)) return 0;
     if (source !== destination) source.delete(member);
     destination.add(member);

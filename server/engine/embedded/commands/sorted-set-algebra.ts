@@ -2,6 +2,7 @@ import type { Bytes } from '../../bytes.ts';
 import { syntaxError } from '../../reply.ts';
 import { MemberSet } from '../collections/member-set.ts';
 import { precedes, type Scored, SortedSet } from '../collections/sorted-set.ts';
+import { Table } from '../collections/table.ts';
 import type { Handler } from '../handler.ts';
 import type { Keyspace } from '../keyspace.ts';
 import { checkRepeats } from './bounds.ts';
@@ -64,8 +65,8 @@ function combine(
   });
 
   const isUnion = operation === union;
-  const members = operation(operands);
-  const scores = new Map<Bytes, number>();
+  const members = isUnion ? [] : operation(operands);
+  const scores = new Table<number>();
   // Redis adds up from the smallest set to the largest, and the order shows in the rounding.
   const terms = (isWeighted ? operands : operands.slice(0, 1))
     .map((operand, index) => ({ operand, weight: weights[index] ?? 1 }))
@@ -77,7 +78,9 @@ function combine(
       scores.set(member, earlier === undefined ? score || 0 : aggregate(earlier, isUnion ? score || 0 : score));
     }
   }
-  return Array.from(scores, ([member, score]) => ({ member, score })).sort((a, b) => (precedes(a, b) ? -1 : 1));
+  return Array.from(scores.snapshot(), ([member, score]) => ({ member, score })).sort((a, b) =>
+    precedes(a, b) ? -1 : 1,
+  );
 }
 
 export const readCombined =

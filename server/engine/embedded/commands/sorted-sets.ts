@@ -43,7 +43,7 @@ function add(keyspace: Keyspace, args: Bytes[], isIncrement: boolean): Reply {
     items.push({ member: args[index + 1], score: toDouble(args[index]) });
   }
 
-  const set = keyspace.edit(args[0], SortedSet).reserve(pairs);
+  const set = keyspace.edit(args[0], SortedSet);
   let count = 0;
   for (const given of items) {
     const old = set.get(given.member);
