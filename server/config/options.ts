@@ -4,14 +4,12 @@ import { KEY_ALGORITHMS, SECRET_ALGORITHM } from '../access/credentials.ts';
 import { isLoopback } from '../access/loopback.ts';
 import { ruleSchema } from '../access/rules.ts';
 import type { Clock } from '../environment.ts';
-import { feedOptionsShape } from '../feeds/options.ts';
+import { feedOptionsShape, hook } from '../feeds/options.ts';
 import type { Authenticate } from '../transports/door.ts';
 import { limitsSchema } from './limits.ts';
 
 const MIN_SECRET_LENGTH = 32;
 const MIN_SECRET_VARIETY = 8;
-
-const hook = <T>(): z.ZodCustom<T, T> => z.custom<T>((value) => typeof value === 'function', 'expected a function');
 
 const port = z.int().min(0).max(65_535);
 
