@@ -1,0 +1,155 @@
+import { execFileSync, fork } from 'node:child_process';
+import { randomBytes, randomInt } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual, parseArgs } from 'node:util';
+import { signToken } from '../../server/index.ts';
+import { Servers } from './processes.ts';
+import { openSocket, times } from './socket.ts';
+import { cache, here } from './systems.ts';
+
+// npm run soak -- [--redis] [--minutes 10] [--sockets 10000]
+const { values: flags } = parseArgs({
+  options: {
+    redis: { type: 'boolean' },
+    minutes: { type: 'string', default: '10' },
+    sockets: { type: 'string', default: '10000' },
+  },
+});
+
+const REDIS_PORT = 18380;
+const MEAN_VISIT_MS = 60_000;
+/** Longer than any grace period, and than a Redis connection stays in the pool unused. */
+const SETTLE_MS = 45_000;
+const ROOMS = 1000;
+
+const [secret, apiKey] = times(2, () => randomBytes(32).toString('hex'));
+const scratch = mkdtempSync(join(cache, 'soak-'));
+const servers = new Servers();
+if (flags.redis)
+  await servers.start(['redis-server', '--port', REDIS_PORT, '--bind', '127.0.0.1', '--save', ''], REDIS_PORT);
+
+const options = {
+  port: 0,
+  logLevel: 'warn',
+  secret,
+  apiKey,
+  ...(flags.redis ? { redis: `redis://127.0.0.1:${REDIS_PORT}` } : { dataDir: scratch }),
+  limits: { maxConnectionsPerAddress: 100_000, authTimeoutMs: 60_000 },
+  scripts: { transfer: here('../../docs/examples/transfer.lua') },
+  retention: [{ feeds: '*', maxCount: 5 }],
+  rules: [
+    { keys: 'user:${sub}:*', allow: ['read', 'write'] },
+    { channels: 'user:${sub}:*', allow: ['subscribe', 'publish'] },
+    { channels: 'room:<room>', allow: ['subscribe', 'publish'], memberOf: 'members:<room>' },
+    { feeds: 'room:<room>', allow: ['follow', 'post', 'presence', 'receipts'], memberOf: 'members:<room>' },
+    { scripts: 'transfer', allow: ['call'] },
+  ],
+};
+const gateway = fork(here('soak-gateway.ts'), [JSON.stringify(options)], {
+  execArgv: [...process.execArgv, '--expose-gc', '--no-warnings'],
+});
+const [{ url }] = await once(gateway, 'message');
+const port = new URL(url).port;
+
+async function ask(question) {
+  gateway.send(question);
+  return (await once(gateway, 'message'))[0];
+}
+
+async function census() {
+  const report = await ask('census');
+  const redisCli = (...command) =>
+    execFileSync('redis-cli', ['-p', `${REDIS_PORT}`, ...command], { encoding: 'utf8' })
+      .trim()
+      .split('\n').length;
+  if (flags.redis)
+    Object.assign(report.held, {
+      redisConnections: redisCli('CLIENT', 'LIST'),
+      redisChannels: redisCli('PUBSUB', 'CHANNELS'),
+    });
+  return report;
+}
+
+const overHttp = (commands) =>
+  fetch(`${url}/api/pipeline`, {
+    method: 'POST',
+    headers: { authorization: `Bearer ${apiKey}`, connection: 'close' },
+    body: JSON.stringify(commands),
+  }).then((response) => response.json());
+
+/** One socket's life: it uses every feature, stays a while, and leaves in one of several states. */
+async function visit(slot, endsAt) {
+  const [user, room, own] = [`u${slot}`, `room:${slot % ROOMS}`, `user:u${slot}:${randomInt(1e9)}`];
+  const token = await signToken({ sub: user }, { secret });
+  const { ws, send } = await openSocket(port, {
+    query: slot % 2 ? '?batch=1' : '',
+    localAddress: `127.0.0.${1 + (slot % 20)}`,
+  });
+  const all = (...commands) => Promise.all(commands.map((command) => send(...command)));
+  try {
+    await all(
+      ['AUTH', token],
+      ['SUBSCRIBE', room, own],
+      ['PSUBSCRIBE', `user:${user}:*`],
+      ['FEED.FOLLOW', room, 'LAST', 3],
+      ['PRESENCE.JOIN', room, 'typing', 'PX', 2000],
+    );
+    const [id] = await all(
+      ['FEED.POST', room, 'hello'],
+      ['PUBLISH', room, 'hi'],
+      ['SET', own, '1', 'PX', 5000],
+      ['FEED.UNREAD', room],
+    );
+    await all(['FEED.MARK', room, id], ['WATCH', own], ['MULTI'], ['INCR', own], ['PEXPIRE', own, 5000], ['EXEC']);
+    await all(['FCALL', 'transfer', 2, `credits:${user}`, 'credits:bank', 1], ['AUTH', token]);
+    if (slot % 10 === 0) await overHttp([['PUBLISH', own, 'from the back end']]);
+    await sleep(Math.min(randomInt(2 * MEAN_VISIT_MS), Math.max(0, endsAt - Date.now()) + randomInt(10_000)));
+    if (slot % 4 === 0) await all(['WATCH', own], ['MULTI'], ['INCR', own]);
+    if (slot % 4 === 1) ws.send(JSON.stringify(['BLPOP', `${own}:jobs`, 0]));
+  } finally {
+    ws[randomInt(2) ? 'close' : 'terminate']();
+  }
+}
+
+const sockets = Number(flags.sockets);
+await overHttp([['SET', 'credits:bank', 0]]);
+for (let start = 0; start < sockets; start += 1000) {
+  await overHttp(
+    times(1000, (n) => [
+      ['SADD', `members:${(start + n) % ROOMS}`, `u${start + n}`],
+      ['SET', `credits:u${start + n}`, 1e6],
+    ]).flat(),
+  );
+}
+const before = await census();
+console.log('before', before);
+
+const endsAt = Date.now() + Number(flags.minutes) * 60_000;
+const outcomes = {};
+const crowd = times(sockets, async (slot) => {
+  await sleep(randomInt(30_000));
+  while (Date.now() < endsAt) {
+    const outcome = await visit(slot, endsAt).then(
+      () => 'completed',
+      ({ message }) => sleep(1000, message.slice(0, 60)),
+    );
+    outcomes[outcome] = (outcomes[outcome] ?? 0) + 1;
+  }
+});
+for (let minute = 1; minute <= Number(flags.minutes); minute++) {
+  await sleep(endsAt - (Number(flags.minutes) - minute) * 60_000 - Date.now());
+  console.log(`minute ${minute}`, await ask('memory'));
+}
+await Promise.all(crowd);
+await sleep(SETTLE_MS);
+const after = await census();
+console.log('visits', outcomes, '\nafter', after);
+
+gateway.disconnect();
+await once(gateway, 'exit');
+await servers.stop();
+rmSync(scratch, { recursive: true });
+if (!isDeepStrictEqual(after.held, before.held) || Object.keys(outcomes).length > 1) process.exitCode = 1;
