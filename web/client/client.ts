@@ -81,7 +81,7 @@ export function connect(url: string | URL, options: Options = {}): Client {
     send(name, ...args) {
       const command = name.toUpperCase();
       if ((managedCommands as readonly string[]).includes(command) || (command === 'HELLO' && args.length > 0)) {
-        return Promise.reject(new KeywireError('PROTOCOL', `The client sends ${command} itself: see docs/client.md`));
+        return Promise.reject(new KeywireError('PROTOCOL', `The client sends ${command} itself: use its methods`));
       }
       return (blockingCommands.includes(command) ? sideLinks : calls).call(command, args);
     },

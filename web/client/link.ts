@@ -140,7 +140,7 @@ export class Link {
 
   #receive(text: string): void {
     const generation = this.#generation;
-    for (const frame of [JSON.parse(text)].flat() as ServerFrame[]) {
+    for (const frame of this.#parse(text)) {
       if (frame.type !== 'reply' && frame.type !== 'error') this.pushes.emit(toText(frame));
       else if (typeof frame.id === 'number') this.replies.emit(frame);
       else this.#answer(frame);
@@ -152,6 +152,16 @@ export class Link {
     clearTimeout(this.#silence);
     this.#deadline = undefined;
     this.#silence = setTimeout(() => this.probe(), SILENCE_MS);
+  }
+
+  #parse(text: string): ServerFrame[] {
+    try {
+      return [JSON.parse(text)].flat();
+    } catch {
+      this.#drop();
+      this.report(new KeywireError('PROTOCOL', 'The server sent something other than JSON. Check the URL'));
+      return [];
+    }
   }
 
   #answer(frame: ReplyFrame): void {

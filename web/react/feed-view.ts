@@ -39,6 +39,7 @@ export class FeedView extends Store<FeedState> {
   readonly #client: Client;
   readonly #feed: string;
   readonly #pageSize: number;
+  /** Every post up to here has been seen, as an entry or in history. */
   #cursor = '';
   /** Counts the fresh starts, so that a page asked for before one is dropped. */
   #resets = 0;
@@ -145,9 +146,14 @@ export class FeedView extends Store<FeedState> {
       const range = before ? ['BEFORE', before] : [];
       const found = await this.#client.feedHistory(this.#feed, ...range, 'COUNT', this.#pageSize + 1);
       if (resets !== this.#resets) return;
-      const paged = found.slice(-this.#pageSize).map(fromHistory).reduce(withPost, this.state.posts);
+      const page = found.slice(-this.#pageSize).map(fromHistory);
+      const hasOlder = found.length > this.#pageSize;
+      // A retried post can turn out to be older than the page, and would hide the posts between them.
+      const newer = this.state.posts.filter(({ id }) => !hasOlder || id >= page[0].id);
+      const paged = page.reduce(withPost, newer);
+      if (before === undefined && paged.length > 0) this.#cursor ||= paged[paged.length - 1].id;
       const posts = overtakers.reduce((timeline, entry) => withEntry(timeline, entry), paged);
-      this.update({ posts, isLoading: false, hasOlder: found.length > this.#pageSize });
+      this.update({ posts, isLoading: false, hasOlder });
     } finally {
       this.#overtakers.delete(overtakers);
     }

@@ -5,7 +5,16 @@ import { Badge, Problem, useAttempt } from '../common/parts.tsx';
 import { Inbox } from './inbox.tsx';
 import { allKinds, inboxOf, type Kind } from './kinds.ts';
 import { Sender } from './sender.tsx';
-import { Toasts, useToasts } from './toasts.tsx';
+import { type Toast, Toasts, useToasts } from './toasts.tsx';
+
+function useInbox(user: string, kind: Kind, onNotice: (notice: Toast) => void, paused = false): Feed<string> {
+  return useFeed(inboxOf(user, kind), {
+    format: plainText,
+    pageSize: 20,
+    paused,
+    onPost: (post) => onNotice({ ...post, kind }),
+  });
+}
 
 export function Notifications({ user }: { user: string }): ReactNode {
   const kw = useKeywire();
@@ -17,14 +26,11 @@ export function Notifications({ user }: { user: string }): ReactNode {
   const isBusy = useLive(busyKey, () => kw.get(busyKey)).value === 'true';
   const setBusy = (value: boolean): void => attempt(kw.multi().set(busyKey, `${value}`).publish(busyKey, '').exec());
 
-  const useInbox = (kind: Kind, paused = false): Feed<string> =>
-    useFeed(inboxOf(user, kind), {
-      format: plainText,
-      pageSize: 20,
-      paused,
-      onPost: (post) => show({ ...post, kind }),
-    });
-  const inboxes = { email: useInbox('email'), chat: useInbox('chat', isBusy), friend: useInbox('friend') };
+  const inboxes = {
+    email: useInbox(user, 'email', show),
+    chat: useInbox(user, 'chat', show, isBusy),
+    friend: useInbox(user, 'friend', show),
+  };
   const heard = allKinds.filter((kind) => kind !== 'chat' || !isBusy);
   const unread = heard.reduce((sum, kind) => sum + inboxes[kind].unread, 0);
 

@@ -5,7 +5,7 @@ import { type Kind, kinds } from './kinds.ts';
 const SHOWN_MS = 6000;
 const MAX_SHOWN = 3;
 
-interface Toast {
+export interface Toast {
   kind: Kind;
   id: string;
   data: string;

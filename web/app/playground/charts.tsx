@@ -47,8 +47,8 @@ export function Charts(): ReactNode {
 
 function Chart({ label, points }: { label: string; points: number[] }): ReactNode {
   const ceiling = Math.max(4, ...points) * 1.1;
-  const start = POINTS - points.length;
-  const line = points.map((value, index) => `${start + index},${100 - (value / ceiling) * 97}`).join(' ');
+  const width = Math.max(1, points.length - 1);
+  const line = points.map((value, index) => `${index},${100 - (value / ceiling) * 97}`).join(' ');
   const latest = points.at(-1);
   return (
     <figure className="chart card">
@@ -56,8 +56,8 @@ function Chart({ label, points }: { label: string; points: number[] }): ReactNod
         <span className="caption">{label}</span>
         <strong>{latest === undefined ? '–' : Math.round(latest).toLocaleString()}</strong>
       </figcaption>
-      <svg viewBox={`0 0 ${POINTS - 1} 102`} preserveAspectRatio="none" aria-hidden="true">
-        <polygon points={`${start},102 ${line} ${POINTS - 1},102`} />
+      <svg viewBox={`0 0 ${width} 102`} preserveAspectRatio="none" aria-hidden="true">
+        <polygon points={`0,102 ${line} ${points.length - 1},102`} />
         <polyline points={line} />
       </svg>
     </figure>

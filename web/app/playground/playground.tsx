@@ -31,7 +31,7 @@ export function Playground({ credential }: { credential?: string }): ReactNode {
       <div className="bench">
         {identity?.isOperator && <Charts />}
         <div className="row">
-          <h1>{tour ? 'Tour' : 'Consoles'}</h1>
+          <h1>{tour ? 'Tour consoles' : 'Consoles'}</h1>
           <p className="muted grow clip">Each is a WebSocket of its own.</p>
           {!tour && (
             <button type="button" onClick={() => setSessions([...sessions, newSession(opened.current++)])}>

@@ -19,7 +19,9 @@ function prepare(index: number, token: string | undefined): Tour {
   const prefix = `tour-${Math.random().toString(36).slice(2, 6)}:`;
   const steps = stepsOf(index, prefix);
   const names = [...new Set(steps.map(({ as }) => as))];
-  const sessions = new Map(names.map((name) => [name, new Session(name, token ?? name, token !== undefined)]));
+  const sessions = new Map(
+    names.map((name) => [name, new Session(`Console ${name}`, token ?? name, token !== undefined)]),
+  );
   return { title: tourTitles[index], prefix, steps, sessions };
 }
 
@@ -85,7 +87,7 @@ export function TourGuide({ tour, onEnd }: { tour: Tour; onEnd(): void }): React
               <b>
                 Step {outcomes.length + 1} of {steps.length}.
               </b>{' '}
-              <code>{next.words[0]}</code> on {next.as}: {rowOf(next.words[0])?.summary}
+              <code>{next.words[0]}</code> in console <b>{next.as}</b>: {rowOf(next.words[0])?.summary}
               {next.error && ` This one is meant to fail, with ${next.error}.`}
             </>
           ) : (
