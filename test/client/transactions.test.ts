@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { clientOf, codeOf, flakyClientOf } from '../support/client.ts';
+import { clientOf, codeOf, flakyClientOf, reaches } from '../support/client.ts';
 import { engines } from '../support/engines.ts';
 import { startGateway } from '../support/gateway.ts';
 
@@ -94,6 +94,7 @@ describe.each(engines)('SDK transactions on $name', (engine) => {
 
 it('fails a watch() that waits for its own turn, instead of hanging', async () => {
   const kw = clientOf(await startGateway(), { timeoutMs: 1000 });
+  await reaches(kw, 'online');
 
   await expect(kw.watch(['k'], () => kw.multi().ping().exec())).rejects.toThrow(/another transaction/);
 });

@@ -1,0 +1,140 @@
+import { expect, it } from 'vitest';
+import { appsConfig, appsConfigPath, enter, expectAccessible, textsOf, useChromium } from '../support/browser.ts';
+import { codeOf } from '../support/client.ts';
+import { apiKey, secret, startGateway, tokenFor } from '../support/gateway.ts';
+import { describeWith } from '../support/installed.ts';
+import { startProgram } from '../support/program.ts';
+import { startProxy } from '../support/proxy.ts';
+import { freePort, scratchDirectory } from '../support/scratch.ts';
+
+const say = (page, text) => enter(page.getByLabel('Message', { exact: true }), text);
+const messagesOf = (page, status = 'sent') => textsOf(page.locator(`.message[data-status=${status}] .text`));
+const roomOf = (page, title) => page.locator('.room', { has: page.locator('strong', { hasText: title }) });
+
+describeWith('chromium')('the chat app', () => {
+  const openTab = useChromium();
+  const openChats = ({ url }, ...credentials) =>
+    Promise.all(credentials.map(async (signIn) => openTab(`${url}/chat`, { signIn: await signIn })));
+
+  it('carries a conversation, with presence, typing, receipts, edits and deletes', async () => {
+    const [ada, bob] = await openChats(await startGateway(), 'ada', 'bob');
+    const markup = '<img src=x onerror="alert(1)"> & <b>bold</b>';
+    await textsOf(ada.getByRole('list', { name: 'Online' }).locator('.clip')).toEqual(['ada (you)', 'bob']);
+
+    await ada.getByLabel('Message', { exact: true }).fill('He');
+    await textsOf(bob.locator('.typing')).toEqual(['ada is typing…']);
+    await say(ada, 'Helo');
+    await say(ada, markup);
+    await messagesOf(bob).toEqual(['Helo', markup]);
+    await textsOf(bob.locator('.typing')).toEqual(['']);
+    await textsOf(ada.locator('.message').last().locator('.seen')).toEqual(['Seen by bob']);
+    await expectAccessible(ada);
+
+    await ada.getByRole('button', { name: 'Edit' }).first().press('Enter');
+    await enter(ada.getByLabel('New text'), 'Hello');
+    await ada.getByRole('button', { name: 'Delete' }).last().press('Enter');
+    await textsOf(bob.locator('.message p')).toEqual(['Hello (edited)']);
+    expect(await bob.getByRole('button', { name: 'Edit' }).count()).toBe(0);
+  });
+
+  it('counts unread messages in other rooms, and loads history on scroll', async () => {
+    const gateway = await startGateway();
+    const [ada] = await openChats(gateway, 'ada');
+    const texts = Array.from({ length: 120 }, (_, index) => `number ${index}`);
+    await (await gateway.user('bob')).batch(texts.map((text) => ['FEED.POST', 'chat:random', text]));
+    const random = roomOf(ada, 'random');
+
+    await textsOf(random.locator('small, .badge')).toEqual(['bob: number 119', '120 unread']);
+    await random.click();
+    await messagesOf(ada).toEqual(texts.slice(-50));
+    await textsOf(random.locator('.badge')).toEqual([]);
+
+    for (const shown of [100, 120]) {
+      await ada.getByRole('log').evaluate((log) => log.scrollTo(0, -log.scrollHeight));
+      await messagesOf(ada).toEqual(texts.slice(-shown));
+    }
+  });
+
+  it.each(['local', 'secured'])('opens a direct conversation from a phone, in %s mode', async (mode) => {
+    const gateway = await startGateway(mode === 'secured' ? await appsConfig() : {});
+    const [ada, bob] = await openChats(
+      gateway,
+      ...['ada', 'bob'].map((name) => (mode === 'local' ? name : tokenFor(name))),
+    );
+    await ada.setViewportSize({ width: 360, height: 740 });
+
+    await ada.getByRole('button', { name: 'All conversations' }).click();
+    await enter(ada.getByLabel('User to write to'), 'ada');
+    await textsOf(ada.getByRole('alert')).toEqual([expect.stringContaining('Name another user')]);
+    if (mode === 'local') await expectAccessible(ada);
+    await enter(ada.getByLabel('User to write to'), 'bob');
+    await ada.getByRole('heading', { name: 'bob' }).waitFor();
+    await say(ada, 'Just for you');
+
+    await textsOf(roomOf(bob, 'ada').locator('small, .badge')).toEqual(['ada: Just for you', '1 unread']);
+    await roomOf(bob, 'ada').click();
+    await textsOf(ada.locator('.seen')).toEqual(['Seen by bob']);
+  });
+
+  it('shows a banner while offline, then catches up and sends what waited', async () => {
+    const gateway = await startGateway();
+    const proxy = await startProxy(gateway.port);
+    const [ada] = await openChats({ url: `http://127.0.0.1:${proxy.port}` }, 'ada');
+    await ada.getByText('Nothing here yet').waitFor();
+
+    proxy.isRefusing = true;
+    proxy.cut();
+    await ada.getByText('You are offline').waitFor();
+    await (await gateway.user('bob')).send('FEED.POST', 'chat:general', 'Missed');
+    await say(ada, 'From the tunnel');
+    await messagesOf(ada, 'pending').toEqual(['From the tunnel']);
+    await expectAccessible(ada);
+    proxy.isRefusing = false;
+    await ada.evaluate("dispatchEvent(new Event('online'))");
+
+    await messagesOf(ada).toEqual(['Missed', 'From the tunnel']);
+    expect(await ada.locator('.banner, [data-status=pending]').count()).toBe(0);
+  });
+
+  it('loses and repeats nothing when the gateway is killed in mid-conversation', async () => {
+    const args = ['--port', await freePort(), '--data-dir', scratchDirectory(), '--config', appsConfigPath];
+    const start = () => startProgram(args, { env: { KEYWIRE_SECRET: secret, KEYWIRE_API_KEY: apiKey } });
+    const program = await start();
+    const [ada, bob] = await openChats(program, tokenFor('ada'), tokenFor('bob'));
+    await say(ada, 'before');
+    await messagesOf(bob).toEqual(['before']);
+
+    await say(ada, 'as it dies');
+    await program.kill();
+    await bob.getByText('You are offline').waitFor();
+    await say(ada, 'while it is down');
+    await start();
+    await messagesOf(bob).toEqual(['before', 'as it dies', 'while it is down']);
+    await say(bob, 'after');
+
+    for (const page of [ada, bob])
+      await messagesOf(page).toEqual(['before', 'as it dies', 'while it is down', 'after']);
+    await textsOf(bob.getByRole('list', { name: 'Online' }).locator('.clip')).toEqual(['ada', 'bob (you)']);
+  });
+});
+
+it("the apps' rules keep a user out of other people's rooms and inboxes", async () => {
+  const gateway = await startGateway(await appsConfig());
+  const [ada, eve] = [await gateway.user('ada'), await gateway.user('eve')];
+  const open = (keys, other) => ['FCALL', 'open-direct', 3, ...keys, other];
+  expect(await ada.send(...open(['members:ada+bob', 'rooms:ada', 'rooms:bob'], 'bob'))).toBe('room:ada+bob');
+
+  const refused = [
+    open(['members:ada+bob', 'rooms:eve', 'rooms:bob'], 'bob'),
+    open(['members:bob+eve', 'members:ada+bob', 'rooms:bob'], 'bob'),
+    open(['members:bob+eve', 'rooms:eve', 'rooms:ada'], 'bob'),
+    ['SADD', 'members:ada+bob', 'eve'],
+    ['FEED.HISTORY', 'room:ada+bob'],
+    ['SMEMBERS', 'rooms:ada'],
+    ['FEED.FOLLOW', 'inbox:ada:email'],
+    ['FEED.POST', 'inbox:ada:email', 'forged'],
+  ];
+
+  expect(await Promise.all(refused.map((words) => codeOf(eve.send(...words))))).toEqual(refused.map(() => 'NOPERM'));
+  expect(await codeOf(eve.send(...open(['members:ada+bob+eve', 'rooms:eve', 'rooms:ada+bob'], 'ada+bob')))).toBe('ERR');
+});

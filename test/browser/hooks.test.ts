@@ -1,0 +1,152 @@
+import { build } from 'vite';
+import { beforeAll, expect, it } from 'vitest';
+import appConfig from '../../vite.config.ts';
+import { textsOf, useChromium } from '../support/browser.ts';
+import { startGateway, tokenFor } from '../support/gateway.ts';
+import { describeWith } from '../support/installed.ts';
+import { startProxy } from '../support/proxy.ts';
+
+const post = (text) => ['FEED.POST', 'room:1', JSON.stringify({ text })];
+const twoFeeds = ['a', 'b'].map((name) => ['Feed', { name, feed: 'room:1' }]);
+
+describeWith('chromium')('the React hooks, under StrictMode', () => {
+  const openTab = useChromium();
+  let script = '';
+
+  beforeAll(async () => {
+    const [{ output }] = await build({
+      configFile: false,
+      logLevel: 'silent',
+      resolve: appConfig.resolve,
+      // Only React's development build mounts twice and warns.
+      define: { 'process.env.NODE_ENV': '"development"' },
+      oxc: { jsx: { runtime: 'automatic' } },
+      build: {
+        write: false,
+        minify: false,
+        lib: { entry: 'test/browser/hooks-page.tsx', formats: ['iife'], name: 'page' },
+      },
+    });
+    script = output[0].code;
+  });
+
+  async function start(options) {
+    const gateway = await startGateway(options);
+    const proxy = await startProxy(gateway.port);
+    const page = await openTab(`http://127.0.0.1:${proxy.port}/healthz`);
+    await page.evaluate(`window.token = '${options?.rules ? await tokenFor('ada') : 'ada'}'; ${script}`);
+    const show = async (children) => {
+      await page.evaluate((list) => window.show(list), children);
+      await page.evaluate('client.ping()');
+      await expect.poll(() => page.locator('[aria-busy=true]').count()).toBe(0);
+    };
+    const setOffline = (isOffline) => {
+      proxy.isRefusing = isOffline;
+      if (isOffline) proxy.cut();
+      return expect.poll(() => page.evaluate('client.status')).toBe(isOffline ? 'offline' : 'online');
+    };
+    const listOf = (name) => textsOf(page.locator(`#${name} li`));
+    const heard = () => expect.poll(() => page.evaluate('log.heard'));
+    return { page, proxy, show, setOffline, listOf, heard, backEnd: await gateway.operator() };
+  }
+
+  it('deliver once to each of two components that mount, unmount and mount', async () => {
+    const { page, show, heard, backEnd } = await start();
+    const listeners = ['a', 'b'].map((name) => ['Listener', { name, channel: 'news' }]);
+
+    for (const children of [listeners, [], listeners]) await show(children);
+    await backEnd.send('PUBLISH', 'news', 'first');
+    await heard().toEqual(['a first', 'b first']);
+    await textsOf(page.locator('output')).toEqual(['online', 'online']);
+    await show(listeners.slice(1));
+    await backEnd.send('PUBLISH', 'news', 'second');
+    await heard().toEqual(['a first', 'b first', 'b second']);
+    await show([]);
+
+    expect(await backEnd.send('PUBLISH', 'news', 'third')).toBe(0);
+  });
+
+  it('show a post at once, in every view, and never twice or not at all, though its reply is lost', async () => {
+    const { page, proxy, show, setOffline, listOf, heard, backEnd } = await start();
+    await show(twoFeeds);
+
+    proxy.stall('down');
+    await page.evaluate("log.commits.length = 0; log.feeds.a.post({ text: 'hi' })");
+    await listOf('b').toEqual(['hi (pending)']);
+    await expect.poll(() => backEnd.send('FEED.HISTORY', 'room:1')).toHaveLength(1);
+    await setOffline(true);
+    await setOffline(false);
+
+    for (const name of ['a', 'b']) await listOf(name).toEqual(['hi']);
+    await heard().toEqual(['a hi', 'b hi']);
+    await expect.poll(() => page.locator('#a').getAttribute('title')).toBe('hi');
+    const commits = (await page.evaluate('log.commits')).map((posts) => JSON.stringify(posts));
+    expect(new Set(commits.slice(commits.findIndex((posts) => posts !== '[]'))).size).toBe(1);
+  });
+
+  it('page through history, apply edits and deletes, and leave out what is not JSON', async () => {
+    const { page, show, listOf, backEnd } = await start();
+    const ids = (await backEnd.batch(['1', '2', '3', '4', '5'].map(post))).map(({ result }) => result);
+    await show(twoFeeds);
+    await listOf('a').toEqual(['3', '4', '5']);
+
+    await backEnd.batch([
+      ['FEED.DELETE', 'room:1', ids[0]],
+      ['FEED.DELETE', 'room:1', ids[3]],
+      ['FEED.POST', 'room:1', '{'],
+    ]);
+    await page.evaluate("log.feeds.a.post({ text: '6' })");
+    await listOf('a').toEqual(['3', '5', '6']);
+    await page.evaluate("log.feeds.a.edit(log.feeds.a.posts.at(-1).id, { text: 'six' })");
+    await page.evaluate('log.feeds.a.loadOlder()');
+
+    await listOf('a').toEqual(['2', '3', '5', 'six']);
+    await listOf('b').toEqual(['3', '5', 'six']);
+    expect(await page.evaluate('[log.feeds.a.hasOlder, log.feeds.b.hasOlder]')).toEqual([false, true]);
+  });
+
+  it('load afresh when what was missed is gone', async () => {
+    const { show, setOffline, listOf, backEnd } = await start();
+    await backEnd.send(...post('old'));
+    await show(twoFeeds);
+
+    await setOffline(true);
+    await backEnd.batch([['FEED.DROP', 'room:1'], post('new')]);
+    await setOffline(false);
+
+    await listOf('a').toEqual(['new']);
+  });
+
+  it('leave no hole in the list when a retried post proves to be far back', async () => {
+    const { page, proxy, show, setOffline, listOf, backEnd } = await start();
+    await show(twoFeeds);
+    proxy.stall('down');
+    await page.evaluate("log.feeds.a.post({ text: 'long ago' })");
+    await expect.poll(() => backEnd.send('FEED.HISTORY', 'room:1')).toHaveLength(1);
+
+    await setOffline(true);
+    await backEnd.batch(Array.from({ length: 600 }, (_, index) => post(`${index}`)));
+    await setOffline(false);
+
+    await listOf('a').toEqual(['597', '598', '599']);
+  });
+
+  it('keep a refused post until it is retried, and show a refused feed as an error', async () => {
+    const rules = [
+      { feeds: 'room:1', allow: ['follow'] },
+      { feeds: 'room:<room>', allow: ['post'], memberOf: 'speakers:<room>' },
+    ];
+    const { page, show, listOf, backEnd } = await start({ rules });
+    await show([twoFeeds[0], ['Feed', { name: 'closed', feed: 'room:2' }]]);
+    await listOf('closed').toEqual(['NOPERM']);
+
+    await page.evaluate("log.feeds.a.post({ text: 'kept' }); log.feeds.a.post({ text: 'dropped' })");
+    await listOf('a').toEqual(['kept (failed)', 'dropped (failed)']);
+    await backEnd.send('SADD', 'speakers:1', 'ada');
+    await page.evaluate(
+      '{ const { posts, retry, discard } = log.feeds.a; retry(posts[0].key); discard(posts[1].key) }',
+    );
+
+    await listOf('a').toEqual(['kept']);
+  });
+});

@@ -1,0 +1,180 @@
+import Fastify from 'fastify';
+import { expect, it, onTestFinished } from 'vitest';
+import { keywire } from '../../server/index.ts';
+import { walkthroughs } from '../../shared/walkthroughs.json';
+import { formatResult } from '../../web/app/playground/cli-syntax.ts';
+import { appsConfig, enter, expectAccessible, signInAs, textsOf, useChromium } from '../support/browser.ts';
+import { startGateway, tokenFor } from '../support/gateway.ts';
+import { describeWith } from '../support/installed.ts';
+
+function consoleOf(page, name) {
+  const root = page.getByRole('region', { name, exact: true });
+  const prompt = root.getByRole('combobox');
+  return {
+    root,
+    prompt,
+    lines: (kind) => textsOf(root.locator(`[data-kind=${kind}]`)),
+    chips: (group) => textsOf(root.locator(`[data-group=${group}] dd`)),
+    async run(...lines) {
+      for (const line of lines) await enter(prompt, line);
+    },
+  };
+}
+
+describeWith('chromium')('the playground', () => {
+  const openTab = useChromium();
+
+  async function start() {
+    const gateway = await startGateway();
+    const page = await openTab(gateway.url);
+    return { gateway, page, one: consoleOf(page, 'Console 1'), two: consoleOf(page, 'Console 2') };
+  }
+
+  it("shows pushes live, as text, and each console's own state", async () => {
+    const { page, one, two } = await start();
+
+    await one.run('subscribe news', 'watch seat', 'multi', 'set seat "front row"');
+    await one.chips('queued').toEqual(['set seat "front row"']);
+    await one.chips('watched').toEqual(['seat']);
+    await one.chips('channels').toEqual(['news']);
+    await two.run('publish news "<img src=x onerror=alert(1)>"', 'set seat taken', 'lpush seat x', 'get "open');
+    await one.lines('push').toContain('message channel="news" data="<img src=x onerror=alert(1)>"');
+    await two
+      .lines('error')
+      .toEqual(expect.arrayContaining([expect.stringMatching(/WRONGTYPE/), expect.stringMatching(/quote/)]));
+    await two.prompt.fill('hs');
+    await expectAccessible(page);
+
+    await one.run('exec');
+    await one.lines('reply').toEqual(['(integer) 1', 'OK', 'OK', 'QUEUED', '(nil)']);
+    expect(await one.root.locator('dt').allTextContents()).toEqual(['channels']);
+    await one.root.getByRole('button', { name: 'Raw frames' }).click();
+    await one.lines('received').toContain('{"type":"subscribe","channel":"news","count":1}');
+  });
+
+  it('completes, explains and recalls commands from the keyboard', async () => {
+    const { one } = await start();
+
+    await one.prompt.pressSequentially('incrb');
+    await textsOf(one.root.locator('[role=option] b')).toEqual(['INCRBY', 'INCRBYFLOAT']);
+    await one.prompt.press('Tab');
+    await textsOf(one.root.locator('.help code')).toEqual([expect.stringMatching(/^INCRBY key \w+/)]);
+    await one.prompt.pressSequentially('n 5');
+    for (const key of ['Enter', 'ArrowUp', 'Enter']) await one.prompt.press(key);
+
+    await one.lines('reply').toEqual(['(integer) 5', '(integer) 10']);
+  });
+
+  it('gives each console a socket and a user, and charts the connections', async () => {
+    const { page, one } = await start();
+    const connections = textsOf.bind(null, page.locator('.chart', { hasText: 'Connections' }).locator('strong'));
+
+    await page.getByRole('button', { name: 'Add console' }).click();
+    await one.root.getByRole('button', { name: 'as alice' }).click();
+    await enter(one.root.getByLabel('Name'), 'zoe');
+    await textsOf(page.locator('.who')).toEqual(['as zoe', 'as bob', 'as carol']);
+    await connections().toEqual(['4']);
+    await one.root.getByRole('button', { name: 'Close console' }).click();
+
+    await connections().toEqual(['3']);
+  });
+
+  it('opens a new socket for the command after a close', async () => {
+    const { one } = await start();
+
+    await one.run('subscribe news', 'quit');
+    await one.lines('note').toEqual([expect.stringContaining('The socket closed')]);
+    await one.chips('channels').toEqual([]);
+    await one.run('echo back');
+
+    await one.lines('reply').toContain('"back"');
+  });
+
+  it('works under the prefix that the plugin is mounted at', async () => {
+    const app = Fastify();
+    onTestFinished(() => app.close());
+    await app.register(keywire, { prefix: '/live', memory: true, local: true });
+    const page = await openTab(`${await app.listen({ host: '127.0.0.1', port: 0 })}/live`);
+
+    await page.getByRole('button', { name: 'INCR visits' }).click();
+    await consoleOf(page, 'Console 2').lines('reply').toEqual(['(integer) 1']);
+    await page.getByRole('link', { name: 'Notifications' }).click();
+    await signInAs(page, 'ada');
+
+    await textsOf(page.locator('.curl pre')).toEqual([expect.stringContaining('/live/api')]);
+  });
+
+  it('browses keys of every type', async () => {
+    const { gateway, page } = await start();
+    const values = [
+      [['SET', 'k:string', '<b>text</b>'], '<b>text</b>'],
+      [['HSET', 'k:hash', '__proto__', 'kept'], '__proto__ kept'],
+      [['RPUSH', 'k:list', 'first'], '0 first'],
+      [['SADD', 'k:set', 'member'], 'member'],
+      [['ZADD', 'k:zset', 1.5, 'ada'], '1.5 ada'],
+      [['XADD', 'k:stream', '1-1', 'a', 'b'], '1-1 {"a":"b"}'],
+    ];
+    await (await gateway.connect()).batch(values.map(([command]) => command));
+
+    await page.getByRole('button', { name: 'Keys' }).click();
+    for (const [[, key], shown] of values) {
+      await page.getByRole('button', { name: key }).click();
+      await textsOf(page.locator('.value pre')).toEqual([shown]);
+    }
+    await expectAccessible(page);
+    await page.getByRole('searchbox').fill('set');
+
+    await textsOf(page.locator('.keys .type')).toEqual(['set', 'zset']);
+  });
+
+  it("runs every tour to its results, and leaves the user's data and subscribers alone", {
+    timeout: 180_000,
+  }, async () => {
+    const { gateway, page } = await start();
+    const user = await gateway.connect();
+    await user.batch([
+      ['MSET', 'key', 'mine', 'k1', 'mine'],
+      ['SUBSCRIBE', 'chat'],
+    ]);
+    await user.takePushes();
+
+    for (const { title, steps } of walkthroughs) {
+      await page.getByRole('button', { name: title }).dispatchEvent('click');
+      const run = steps.filter(({ send }) => send[0] !== 'FLUSHALL');
+      for (const index of run.keys()) {
+        await page.keyboard.press('Enter');
+        await textsOf(page.locator('.outcome')).toHaveLength(index + 1);
+      }
+      const expected = run.map(({ error, result }) =>
+        error || result === '*' ? expect.stringContaining(error ?? '') : formatResult(result),
+      );
+      expect(await page.locator('.outcome').allTextContents(), title).toEqual(expected);
+      if (title.startsWith('WATCH')) await expectAccessible(page);
+      await page.keyboard.press('Enter');
+    }
+
+    await expect.poll(() => user.send('DBSIZE')).toBe(2);
+    expect([await user.send('MGET', 'key', 'k1'), await user.takePushes()]).toEqual([['mine', 'mine'], []]);
+  });
+
+  it('asks for a token in secured mode, and gives a user no more than the rules do', async () => {
+    const gateway = await startGateway(await appsConfig());
+    const token = await tokenFor('ada');
+    const page = await openTab(gateway.url, { signIn: 'not a token' });
+    const one = consoleOf(page, 'Console 1');
+
+    await page.getByRole('alert').waitFor();
+    expect(await page.locator('.console, .chart, .keys').count()).toBe(0);
+    await expectAccessible(page);
+    await signInAs(page, token);
+    await one.run('get secret', `auth ${token}`, 'get busy:ada');
+
+    await one.lines('error').toEqual([expect.stringContaining('NOPERM')]);
+    await one.lines('reply').toEqual(['OK', '(nil)']);
+    expect(await page.locator('.chart, .tours').count()).toBe(0);
+    expect(await page.content()).not.toContain(token);
+    await one.root.getByRole('button', { name: 'Raw frames' }).click();
+    await one.lines('sent').toContain('{"id":1,"cmd":"AUTH","args":["•••"]}');
+    expect(await page.content()).not.toContain(token);
+  });
+});

@@ -1,0 +1,225 @@
+import { once } from 'node:events';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { WebSocketServer } from 'ws';
+import { clientOf, codeOf, flakyClientOf, reaches } from '../support/client.ts';
+import { startGateway, tokenFor } from '../support/gateway.ts';
+import { startProgram } from '../support/program.ts';
+
+const rules = [
+  { channels: 'news', allow: ['subscribe'] },
+  { feeds: 'inbox:${sub}', allow: ['follow'] },
+];
+const expiringIn = (seconds) => tokenFor('ada', { exp: Math.ceil(Date.now() / 1000) + seconds });
+const sentCommands = (kw) => kw.sent.flat().map(({ cmd }) => cmd);
+
+/** Gives this process the window events that a client listens to. */
+function stubWindow() {
+  const window = new EventTarget();
+  vi.stubGlobal('addEventListener', window.addEventListener.bind(window));
+  onTestFinished(() => void vi.unstubAllGlobals());
+  return (event) => window.dispatchEvent(new Event(event));
+}
+
+/** The gateway of such a test runs in another process, on the real clock. */
+function stopTimers() {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  onTestFinished(() => void vi.useRealTimers());
+}
+
+describe('a lost link', () => {
+  it('settles 100 pending calls, and tells "outcome unknown" from "not sent"', async () => {
+    const gateway = await startGateway();
+    const [kw, witness] = [await flakyClientOf(gateway, { timeoutMs: 1000 }), await gateway.connect()];
+    const fifty = (key) => Promise.all(Array.from({ length: 50 }, () => codeOf(kw.incr(key))));
+
+    kw.proxy.stall('down');
+    const sent = fifty('sent');
+    await expect.poll(() => witness.send('GET', 'sent')).toBe('50');
+    await kw.goOffline();
+    const unsent = fifty('unsent');
+
+    expect(await sent).toEqual(Array(50).fill('UNCERTAIN'));
+    expect(await unsent).toEqual(Array(50).fill('NOT_SENT'));
+    await kw.goOnline();
+    expect(await kw.mget('sent', 'unsent')).toEqual(['50', null]);
+  });
+
+  it('restores subscriptions before it sends the calls that waited', async () => {
+    const kw = await flakyClientOf(await startGateway());
+    const [heard, statuses, onReady] = [[], [], vi.fn()];
+    kw.onStatus((status) => statuses.push(status));
+    kw.subscribe('news.a', (data) => heard.push(data), { onReady });
+    kw.psubscribe('news.*', (data, channel) => heard.push(`${channel} ${data}`));
+    const leave = kw.subscribe('left', () => {});
+    await kw.ping();
+
+    await kw.goOffline();
+    leave();
+    const receivers = Promise.all([kw.publish('news.a', 'back'), kw.publish('left', 'unheard')]);
+    await kw.goOnline();
+
+    expect(await receivers).toEqual([2, 0]);
+    await expect.poll(() => heard).toEqual(['back', 'news.a back']);
+    expect(statuses).toEqual(['offline', 'online']);
+    expect(onReady).toHaveBeenCalledTimes(2);
+  });
+
+  it('is found by a probe when the tab wakes', async () => {
+    const fire = stubWindow();
+    const kw = await flakyClientOf(await startGateway(), { timeoutMs: 1000 });
+
+    kw.proxy.stall();
+    fire('visibilitychange');
+    await reaches(kw, 'offline');
+    await reaches(kw, 'online');
+
+    expect(await kw.ping()).toBe('PONG');
+  });
+
+  it('is found by silence, while late timers alone never drop a good one', async () => {
+    const program = await startProgram(['--memory']);
+    stopTimers();
+    const kw = await flakyClientOf(program);
+
+    // A hidden tab runs the timers that are due once a minute, and reads frames in between.
+    for (let minute = 0; minute < 10; minute++) {
+      const pong = new Promise((resolve) => kw.sockets[0].once('message', resolve));
+      vi.runOnlyPendingTimers();
+      await pong;
+    }
+    expect([kw.status, kw.sockets.length]).toEqual(['online', 1]);
+
+    kw.proxy.stall();
+    vi.advanceTimersByTime(45_000);
+    expect(kw.status).toBe('offline');
+  });
+
+  it('is tried again after growing, jittered pauses, or at once when the network returns', async () => {
+    const program = await startProgram(['--memory']);
+    const fire = stubWindow();
+    stopTimers();
+    const kw = await flakyClientOf(program, { maxBackoffMs: 15_000 });
+    const timers = vi.spyOn(globalThis, 'setTimeout');
+    const pausesMs = [];
+
+    await kw.goOffline();
+    for (let attempt = 0; attempt < 8; attempt++) {
+      pausesMs.push(timers.mock.lastCall[1]);
+      await vi.advanceTimersToNextTimerAsync();
+      const socket = kw.sockets.at(-1);
+      if (socket.readyState !== socket.CLOSED) await new Promise((closed) => socket.once('close', closed));
+    }
+    const online = kw.goOnline();
+    fire('online');
+    await online;
+
+    const ceilings = [500, 1000, 2000, 4000, 8000, 15_000, 15_000, 15_000];
+    const shares = pausesMs.map((pauseMs, attempt) => pauseMs / ceilings[attempt]);
+    expect(shares.filter((share) => share < 0.2 || share > 1)).toEqual([]);
+    expect(new Set(shares).size).toBe(8);
+    timers.mockRestore();
+  });
+
+  it('is what comes of a server that does not speak the protocol', async () => {
+    const server = new WebSocketServer({ host: '127.0.0.1', port: 0 }).on('connection', (socket) => socket.send('Hi!'));
+    onTestFinished(() => server.close());
+    await once(server, 'listening');
+
+    const kw = clientOf({ wsUrl: `ws://127.0.0.1:${server.address().port}` });
+    await reaches(kw, 'offline');
+
+    expect(kw.errors[0].code).toBe('PROTOCOL');
+  });
+
+  it('stays closed once it is closed', async () => {
+    const kw = clientOf(await startGateway());
+    const early = codeOf(kw.ping());
+
+    kw.close();
+    kw.open();
+
+    expect([await early, await codeOf(kw.ping()), await codeOf(kw.post('f', 'x'))]).toEqual(Array(3).fill('NOT_SENT'));
+    expect([kw.status, kw.sockets]).toEqual(['closed', []]);
+  });
+});
+
+describe('tokens', () => {
+  it('are replaced before they expire, on the same socket', async () => {
+    const tokens = [() => expiringIn(4), () => tokenFor('ada')];
+    const kw = clientOf(await startGateway({ rules }), { token: () => tokens.shift()() });
+
+    await expect.poll(() => sentCommands(kw)).toEqual(['AUTH', 'HELLO', 'AUTH']);
+
+    expect(await kw.ping()).toBe('PONG');
+    expect(kw.identity).toEqual({ user: 'ada', isOperator: false, access: 'secured' });
+    expect([kw.sockets.length, kw.errors]).toEqual([1, []]);
+  });
+
+  it('are fetched again after a sleep past their expiry, even if the first fetch fails', async () => {
+    const gateway = await startGateway({ rules });
+    const backEnd = await gateway.operator();
+    const [first, heard] = [await expiringIn(3), []];
+    const token = vi.fn(() => first);
+    const kw = await flakyClientOf(gateway, { token });
+    await new Promise((onReady) => kw.follow('inbox:ada', ({ data }) => heard.push(data), { onReady }));
+
+    await kw.goOffline();
+    await backEnd.send('FEED.POST', 'inbox:ada', 'while asleep');
+    await expect
+      .poll(async () => codeOf((await gateway.connect()).send('AUTH', first)), { interval: 250 })
+      .toBe('WRONGPASS');
+    token.mockRejectedValueOnce(new Error('no network yet')).mockImplementation(() => tokenFor('ada'));
+    await kw.goOnline();
+
+    await expect.poll(() => heard).toEqual(['while asleep']);
+    expect(kw.errors.map(({ cause }) => cause?.message)).toContain('no network yet');
+  });
+
+  it('that are refused close a client that cannot fetch another', async () => {
+    const kw = clientOf(await startGateway({ rules }), { token: 'not a token' });
+
+    expect(await codeOf(kw.ping())).toBe('NOT_SENT');
+    expect([kw.status, kw.errors]).toMatchObject(['closed', [{ code: 'WRONGPASS' }]]);
+  });
+
+  it('that are revoked close the client for good', async () => {
+    const gateway = await startGateway({ rules });
+    const kw = clientOf(gateway, { token: () => tokenFor('ada') });
+    await kw.ping();
+
+    await (await gateway.operator()).send('ACCESS.REVOKE', 'ada');
+    await reaches(kw, 'closed');
+
+    expect(kw.errors).toMatchObject([{ code: 'NOPERM' }]);
+  });
+});
+
+describe('subscriptions', () => {
+  it('are shared by listeners, and end with the last', async () => {
+    const kw = clientOf(await startGateway());
+    const listener = vi.fn();
+    const stops = [kw.subscribe('news', listener), kw.subscribe('news', listener)];
+
+    await kw.publish('news', 'both');
+    await expect.poll(() => listener.mock.calls.length).toBe(2);
+    stops[0]();
+    stops[0]();
+    expect(await kw.publish('news', 'one')).toBe(1);
+    await expect.poll(() => listener.mock.calls.map(([data]) => data)).toEqual(['both', 'both', 'one']);
+    stops[1]();
+
+    expect(await kw.publish('news', 'none')).toBe(0);
+  });
+
+  it('report a refusal to their own listener, or else to the client', async () => {
+    const kw = clientOf(await startGateway({ rules }), { token: await tokenFor('ada') });
+    const onError = vi.fn();
+
+    kw.subscribe('secret', () => {}, { onError });
+    kw.psubscribe('*', () => {});
+    await kw.ping();
+
+    expect(onError.mock.calls).toMatchObject([[{ code: 'NOPERM' }]]);
+    expect(kw.errors).toMatchObject([{ code: 'NOPERM' }]);
+  });
+});
