@@ -24,7 +24,7 @@ export const serverCommands = {
     arity: -1,
     subcommands: { COUNT: 2, LIST: 2, INFO: -2, DOCS: -2 },
     access: 'user',
-    reply: { when: { from: 0, option: 'DOCS' }, use: { map: { map: 'any' } }, otherwise: 'any' },
+    reply: { when: { from: 0, option: 'DOCS', among: [] }, use: { map: { map: 'any' } }, otherwise: 'any' },
   },
   CONFIG: {
     syntax: 'GET pattern [pattern ...]',

@@ -43,10 +43,19 @@ export interface Choice {
 export interface Condition {
   readonly from: number;
   readonly option?: string;
+  /** The first argument counts keys, which shift `from` and are no options whatever they spell. */
+  readonly pastKeys?: true;
+  /** The options end at the first argument that is none of these. */
+  readonly among?: readonly string[];
 }
 
-export function holds({ from, option }: Condition, args: readonly unknown[]): boolean {
-  return args.some((arg, index) => index >= from && (!option || String(arg).toUpperCase() === option));
+export function holds({ from, option, pastKeys, among }: Condition, args: readonly unknown[]): boolean {
+  for (let index = from + (pastKeys ? Math.max(0, Number(args[0])) : 0); index < args.length; index++) {
+    const word = String(args[index]).toUpperCase();
+    if (!option || word === option) return true;
+    if (among && !among.includes(word)) break;
+  }
+  return false;
 }
 
 /** Settles the choices at the top of a shape. */

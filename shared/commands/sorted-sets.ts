@@ -5,7 +5,8 @@ const range = {
   use: { pairs: 'score' },
   otherwise: { list: 'text' },
 } as const;
-const combined = { ...range, when: { from: 2, option: 'WITHSCORES' } } as const;
+const combined = { ...range, when: { from: 1, pastKeys: true, option: 'WITHSCORES' } } as const;
+const addFlags = { from: 1, among: ['NX', 'XX', 'GT', 'LT', 'CH', 'INCR'] } as const;
 const rank = {
   when: { from: 2, option: 'WITHSCORE' },
   use: { nullable: { tuple: ['integer', 'score'] } },
@@ -22,10 +23,10 @@ export const sortedSetCommands = {
     arity: -4,
     access: [
       writes(),
-      { ...reads(), when: { from: 1, option: 'INCR' } },
-      { ...reads(), when: { from: 1, option: 'CH' } },
+      { ...reads(), when: { ...addFlags, option: 'INCR' } },
+      { ...reads(), when: { ...addFlags, option: 'CH' } },
     ],
-    reply: { when: { from: 1, option: 'INCR' }, use: { nullable: 'score' }, otherwise: 'integer' },
+    reply: { when: { ...addFlags, option: 'INCR' }, use: { nullable: 'score' }, otherwise: 'integer' },
     writes: 'grows',
   },
   ZINCRBY: {

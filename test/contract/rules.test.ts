@@ -66,10 +66,12 @@ describe.each(engines)('rules on $name', (engine) => {
   it('needs read as well for a write that returns stored data', async () => {
     const ann = await (await startGateway({ engine, rules })).user('ann');
     expect(await ann.send('SET', 'drop:a', 'GET')).toBe('OK');
+    expect(await ann.send('ZADD', 'drop:z', 'NX', 1, 'incr', 2, 'ch')).toBe(2);
 
     for (const command of [
       ['SET', 'drop:a', 'x', 'get'],
       ['GETDEL', 'drop:a'],
+      ['ZADD', 'drop:z', 'xx', 'incr', 1, 'ch'],
       ['INCR', 'drop:n'],
       ['LPOP', 'drop:l'],
       ['SPOP', 'drop:s'],
