@@ -103,3 +103,21 @@ it('tells sockets and /readyz when the real system refuses a write halfway', asy
   await restarted.printed(/Dropped a torn last record/);
   expect(await (await restarted.connect()).send('MGET', 'small', 'big')).toEqual(['1', null]);
 });
+
+it('refuses further writes, but not reads, while a stalled disk is 256 MiB behind', async () => {
+  const files = new SimulatedDisk();
+  const { run } = await startEngine({ files });
+  const writes = files.stall('write');
+  run('SET', 'first', 1);
+  await writes.reached();
+
+  const value = 'x'.repeat(64 * 1024 * 1024);
+  const answers = Array.from({ length: 5 }, () => run('SET', 'big', value));
+  const read = run('GET', 'other');
+  files.faults.write = 'EIO';
+  writes.release();
+
+  const codes = (await Promise.all(answers)).map(({ code }) => code);
+  expect(codes).toEqual(['UNCERTAIN', 'UNCERTAIN', 'UNCERTAIN', 'UNCERTAIN', 'UNAVAILABLE']);
+  expect(read).toBeNull();
+});

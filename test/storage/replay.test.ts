@@ -157,3 +157,18 @@ it('does not bring back a key that expired while the gateway was down', async ()
   now += 200;
   expect((await restart()).run('GET', 'visits')).toBeNull();
 });
+
+it('breaks a watch on a key that expires and is then flushed, and replays what follows', async () => {
+  let now = 1000;
+  const { run, connect, restart } = await startEngine({ clock: () => now });
+  await run('SET', 'offer', 1, 'PX', 100);
+  const watcher = connect();
+  watcher.session.watch(['offer']);
+
+  now += 200;
+  run('FLUSHALL');
+
+  expect(await watcher.exec(['SET', 'taken', 1])).toBeNull();
+  await run('RPUSH', 'offer', 'new');
+  expect(await dump(await restart())).toEqual([{ key: 'offer', type: 'list', value: ['new'], expiresAt: -1 }]);
+});
