@@ -14,15 +14,17 @@ it.each([
   await store.run(...ledger.opening);
   store = await store.restart();
   const moments = [];
-  files.onCall = () => {
+  files.onCall = async () => {
     const acknowledged = keepsAll ? { ...ledger.acknowledged } : {};
     moments.push({ disk: leave(files, (moments.length % 4) / 3), acknowledged });
+    // Calls that take uneven times let writes fall between every two steps of a compaction.
+    for (let turns = (moments.length * 5) % 7; turns > 0; turns--) await new Promise(setImmediate);
   };
 
   const compactionsBefore = files.counts.rename;
   const work = async (teller) => {
     const { exec } = store.connect();
-    while (files.counts.rename < compactionsBefore + 4) await ledger.transfer(teller, exec);
+    while (files.counts.rename < compactionsBefore + 5) await ledger.transfer(teller, exec);
   };
   await Promise.all(['ada', 'bob', 'cy'].map(work));
   await store.engine.close();

@@ -31,13 +31,14 @@ export class SimulatedDisk {
     return new SimulatedDisk([...this.#names].map(([path, file]) => [path, file.cached]));
   }
 
-  /** The disk as a power cut would leave it now, with this share of each file's unsynced tail. */
+  /** The disk after a power cut now, with this share of each file's unsynced tail. Any share keeps names too. */
   afterPowerCut(share = 0) {
     const survivor = ({ cached, stored, unsynced }) => {
       const tail = unsynced.length > 0 ? cached.subarray(stored.length) : Buffer.alloc(0);
       return Buffer.concat([stored, tail.subarray(0, Math.floor(tail.length * share))]);
     };
-    return new SimulatedDisk([...this.#storedNames].map(([path, file]) => [path, survivor(file)]));
+    const names = share > 0 ? this.#names : this.#storedNames;
+    return new SimulatedDisk([...names].map(([path, file]) => [path, survivor(file)]));
   }
 
   get paths() {
