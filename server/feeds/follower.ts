@@ -46,7 +46,7 @@ export class Follower implements Grant {
     this.user = attendee.connection.guard.identity.user;
   }
 
-  /** The sequence number to read from, or how far back from the end as a negative one. */
+  /** The sequence number to read from. One of 0 or less counts back from the end. */
   get start(): number {
     const beginning = this.opening?.goal ? undefined : this.opening?.beginning;
     return beginning && 'last' in beginning ? -beginning.last : sequenceOf(this.cursor) + 1;
@@ -196,8 +196,8 @@ export class Follower implements Grant {
       permission: 'receipts',
       name,
       revoke: () => {
+        if (this.receipts) attendee.notify({ type: 'revoked', feed: name });
         this.dropReceipts();
-        attendee.notify({ type: 'revoked', feed: name });
       },
       suspend: () => tail.onlookers.delete(this),
       resume: () => {

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { engines } from '../support/engines.ts';
-import { enter, fieldsOf, startChat, startRoom } from '../support/feeds.ts';
+import { enter, fieldsOf, numbered, startChat, startRoom } from '../support/feeds.ts';
 import { startGateway } from '../support/gateway.ts';
 
 describe.each(engines)('presence on $name', (engine) => {
@@ -77,6 +77,18 @@ describe.each(engines)('presence on $name', (engine) => {
 
     await expect.poll(() => watcher.pushes).toContainEqual({ type: 'gap' });
     expect(await watcher.list()).toEqual({ ada: null, bob: 'busy' });
+  });
+
+  it('takes in a crowd that joins at once, and shows each the joins from its own on', async () => {
+    const { gateway, watcher } = await startRoom({ engine });
+    const crowd = await Promise.all(numbered(300).map((name) => gateway.user(name)));
+
+    await Promise.all(crowd.map((socket) => socket.send('PRESENCE.JOIN', 'room:1')));
+
+    const order = (await watcher.takePushes()).map(({ user }) => user);
+    expect(order.toSorted()).toEqual(numbered(300).sort());
+    const seen = (await crowd[order[100]].takePushes()).map(({ user }) => user);
+    expect(seen.slice(-200)).toEqual(order.slice(100));
   });
 
   it('leaves nothing behind', async () => {

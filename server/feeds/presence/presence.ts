@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import type { Subscriber } from '../../delivery/push.ts';
 import type { Bytes } from '../../engine/bytes.ts';
 import type { Session } from '../../engine/engine.ts';
@@ -10,11 +11,19 @@ import { Member } from './member.ts';
 import { Room } from './room.ts';
 import { channelOf } from './steps.ts';
 
+/**
+ * Each newcomer is sent the joins behind its own, a sequence that it shares with no other socket. The
+ * memory for that grows with the square of the joins in one turn of the event loop.
+ */
+const MAX_JOINS_PER_TURN = 256;
+
 /** Who is present through this gateway, in every feed. */
 export class Presence implements Tenant {
   private readonly rooms: Listeners<Room>;
   private readonly lease: Lease;
   private readonly gaps: Subscriber = { push: () => void this.lease.recover() };
+  private joinsThisTurn = 0;
+  private nextTurn = Promise.resolve();
 
   constructor(services: FeedServices, session: Session) {
     const onVacancy = (room: Room): void => this.rooms.closeIfIdle(room);
@@ -32,16 +41,9 @@ export class Presence implements Tenant {
     const known = attendee.joins.get(feed);
     if (known?.user === user) return this.announce(known, record);
     const refusal = known ? undefined : attendee.refusal();
-    if (refusal) return refusal;
-    return this.rooms.open(feed, (room) => {
-      if (attendee.connection.isClosed) return null;
-      const member = new Member(attendee, room, user);
-      member.enter();
-      return andThen(this.announce(member, record), (reply) => {
-        if (reply instanceof ReplyError) void member.leave({ withGrace: true });
-        return reply;
-      });
-    });
+    const admit = (room: Room): Answer =>
+      attendee.connection.isClosed ? null : this.admit(new Member(attendee, room, user), record);
+    return refusal ?? this.inTurn(() => this.rooms.open(feed, admit));
   }
 
   *seats(): Iterable<[feed: Bytes, user: Bytes, record: Bytes]> {
@@ -58,6 +60,24 @@ export class Presence implements Tenant {
   async close(): Promise<void> {
     await this.lease.close();
     for (const room of this.rooms.byFeed.values()) room.stopTimers();
+  }
+
+  private inTurn(join: () => Answer): Answer {
+    if (this.joinsThisTurn === MAX_JOINS_PER_TURN) return this.nextTurn.then(() => this.inTurn(join));
+    if (this.joinsThisTurn++ === 0) {
+      this.nextTurn = setImmediate().then(() => {
+        this.joinsThisTurn = 0;
+      });
+    }
+    return join();
+  }
+
+  private admit(member: Member, record: Bytes | undefined): Answer {
+    member.enter();
+    return andThen(this.announce(member, record), (reply) => {
+      if (reply instanceof ReplyError) void member.leave({ withGrace: true });
+      return reply;
+    });
   }
 
   private announce(member: Member, record: Bytes | undefined): Answer {

@@ -55,7 +55,7 @@ local function shed(oldest)
     if count <= maxCount and at + maxAgeMs > tonumber(now) then return at + maxAgeMs end
     discard()
   end
-  return tonumber(now)
+  return 0
 end
 local function trim()
   if math.min(maxCount, maxAgeMs) == math.huge then return end
@@ -132,7 +132,7 @@ class StoredFeed {
       if (count <= this.maxCount && at + this.maxAgeMs > this.now) return at + this.maxAgeMs;
       discard();
     }
-    return this.now;
+    return 0;
   }
 
   private oldestPost(): Oldest {
