@@ -15,8 +15,6 @@ export default defineConfig({
     emptyOutDir: true,
     rolldownOptions: {
       input: ['index', 'chat', 'notifications'].map((page) => web(`app/${page}.html`)),
-      // 'use client' is for frameworks that render on the server, and means nothing here.
-      checks: { moduleLevelDirective: false },
     },
   },
   logLevel: 'warn',

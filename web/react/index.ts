@@ -1,5 +1,3 @@
-'use client';
-
 export { type Format, type Post, plainText, type StoredPost, type UnsentPost } from './post.ts';
 export { KeywireProvider, useIdentity, useKeywire, useStatus } from './provider.tsx';
 export { type ChannelOptions, type Live, useChannel, useLive } from './use-channel.ts';

@@ -6,6 +6,7 @@ import { Header, type PageName, StatusDot } from './header.tsx';
 import { Problem } from './parts.tsx';
 import { SignIn } from './sign-in.tsx';
 import './theme.css';
+import './parts.css';
 
 /** Per tab, so that each tab can be another user. */
 const CREDENTIAL = 'keywire:credential';
