@@ -57,7 +57,7 @@ type Holds<When extends Condition, Args extends unknown[], Skipped extends unkno
   Args extends [] ? false :
   Args extends [infer First, ...infer Rest] ? (
     Skipped['length'] extends When['from']
-      ? Chosen<Spells<First, When>, true, Holds<When, Rest, Skipped>>
+      ? Chosen<Spells<First, When>, true, Chosen<EndsOptions<First, When>, false, Holds<When, Rest, Skipped>>>
       : Holds<When, Rest, [...Skipped, First]>
   ) :
   boolean;
@@ -70,6 +70,10 @@ type Spells<Arg, When extends Condition> =
     false
   ) :
   true;
+
+type EndsOptions<Arg, When> = When extends { among: readonly (infer Word extends string)[] }
+  ? Chosen<Spells<Arg, { from: 0; option: Word }>, false, true>
+  : false;
 
 export type Commands = {
   [Name in PlainCommand as MethodName<Name>]: <const Args extends ArgumentsOf<Name>>(

@@ -20,6 +20,8 @@ expectTypeOf(await kw.feedHistory('f')).toEqualTypeOf<
 expectTypeOf(await kw.zrange(word, 0, -1)).toEqualTypeOf<string[]>();
 expectTypeOf(await kw.zrange(word, 0, -1, 'REV', 'withscores')).toEqualTypeOf<[string, number][]>();
 expectTypeOf(await kw.zrange(word, 0, -1, word)).toEqualTypeOf<string[] | [string, number][]>();
+expectTypeOf(await kw.zadd('k', 1, word)).toEqualTypeOf<number>();
+expectTypeOf(await kw.zadd('k', 'XX', 'INCR', 1, word)).toEqualTypeOf<number | null>();
 expectTypeOf(await kw.lpop('k')).toEqualTypeOf<string | null>();
 expectTypeOf(await kw.lpop('k', 2)).toEqualTypeOf<string[] | null>();
 
