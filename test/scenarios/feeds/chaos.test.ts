@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { fieldsOf, historyOf, numbered } from '../../support/feeds.ts';
 import { isInstalled } from '../../support/installed.ts';
@@ -14,6 +15,7 @@ const SEED = Number(process.env.CHAOS_SEED ?? 1);
 const FEEDS = ['room:a', 'room:b', 'room:c'];
 const CLIENTS = 50;
 const ACTIONS_BETWEEN_FAULTS = 150;
+const MAX_TYPING_MS = 80;
 
 function seeded(seed) {
   let state = Math.imul(seed, 0x9e3779b1);
@@ -41,6 +43,7 @@ async function startNode(args) {
 }
 
 async function act(chatter, random, turn) {
+  await sleep(random.below(MAX_TYPING_MS));
   const own = [...chatter.written].filter(([, text]) => text !== null).map(([id]) => id);
   const text = `${chatter.name}/${turn}${random.below(50) === 0 ? '.'.repeat(20_000) : ''}`;
   const choice = own.length > 0 ? random.below(10) : 0;
@@ -59,8 +62,13 @@ async function act(chatter, random, turn) {
   }
 }
 
+async function wholeHistory(socket, feed, ...range) {
+  const page = await historyOf(socket, feed, ...range, 'COUNT', 500);
+  return page.length === 0 ? [] : [...(await wholeHistory(socket, feed, 'BEFORE', page[0].id)), ...page];
+}
+
 async function expectAgreement(operator, feed, chatters) {
-  const posts = await historyOf(operator, feed, 'COUNT', 10_000);
+  const posts = await wholeHistory(operator, feed);
   const acknowledged = chatters.flatMap(({ name, written }) =>
     [...written].map(([id, data]) => ({ id, from: name, data })),
   );
