@@ -22,19 +22,15 @@ export interface AccessOptions extends CredentialOptions {
   readonly limits: Limits;
 }
 
-/** A signed-in connection, as revocation sees it. */
-export interface SignedIn {
-  readonly identity: Identity;
-  revoke(): void;
-}
-
 /** The gateway's access control: it identifies callers, and keeps checking what they have been granted. */
 export class Access {
   readonly isSecured: boolean;
   readonly limits: Limits;
   readonly rules: Rules;
-  readonly users: Accounts<SignedIn>;
-  readonly addresses: Accounts<unknown>;
+  readonly users: Accounts;
+  readonly addresses: Accounts;
+  /** How often a caller has been paused for passing its rate. */
+  pauses = 0;
   readonly conditionalGrants = new Set<Grants>();
   private readonly credentials: Credentials;
   private readonly session: Session;
@@ -50,8 +46,11 @@ export class Access {
     this.isSecured = options.isSecured;
     this.limits = options.limits;
     this.rules = new Rules(options.rules);
-    this.users = new Accounts(this.limits.maxConnectionsPerUser, this.limits);
-    this.addresses = new Accounts(this.limits.maxConnectionsPerAddress, this.limits);
+    const onPause = (): void => {
+      this.pauses++;
+    };
+    this.users = new Accounts(this.limits.maxConnectionsPerUser, this.limits, onPause);
+    this.addresses = new Accounts(this.limits.maxConnectionsPerAddress, this.limits, onPause);
     this.credentials = new Credentials(options, clock, log);
     this.session = engine.openSession({ shareKey: this });
     this.revocations = new Revocations(this.session);

@@ -2,29 +2,30 @@ import { CloseCode } from '../../shared/protocol/codes.ts';
 import type { CommandCall, Session } from '../engine/engine.ts';
 import { andThen, type Eventually, ReplyError } from '../engine/reply.ts';
 import { MAX_TIMER_MS } from '../environment.ts';
-import type { Access, SignedIn } from './access.ts';
-import { type Account, networkOf } from './accounts.ts';
+import type { Access } from './access.ts';
+import { type Account, type Member, networkOf } from './accounts.ts';
 import { Check } from './check.ts';
 import { type Grant, Grants } from './grants.ts';
 import { Identity } from './identity.ts';
-import { Pace, type Rates } from './pace.ts';
+import { Pace } from './pace.ts';
 import type { Need } from './rules.ts';
 
 /** Enough to sign in, and little more. */
-const STRANGER_RATES: Rates = { commandsPerSecond: 200, bytesPerSecond: 64 * 1024 };
 const STRANGER_FRAME_BYTES = 16 * 1024;
 
 export interface Guarded {
   readonly session: Session;
+  readonly client: { holdReads?(isHeld: boolean): void };
   close(code: CloseCode, reason: string): void;
 }
 
 /** One connection's access: who it is, what it may do, how fast, and until when. */
-export class Guard implements SignedIn {
+export class Guard implements Member {
   identity = Identity.operator;
   pace = new Pace();
-  private userAccount: Account<SignedIn> | undefined;
-  private addressAccount: Account<unknown> | undefined;
+  account: Account | undefined;
+  private userAccount: Account | undefined;
+  private addressAccount: Account | undefined;
   private grants: Grants | undefined;
   private deadline: NodeJS.Timeout | undefined;
 
@@ -45,7 +46,7 @@ export class Guard implements SignedIn {
 
   /** What this connection's share of the engine is counted under. */
   get shareKey(): unknown {
-    return this.userAccount ?? this.addressAccount ?? this;
+    return this.account ?? this;
   }
 
   /** Starts as this identity. Returns the refusal when it has too many connections. */
@@ -58,7 +59,7 @@ export class Guard implements SignedIn {
     return this.become(identity);
   }
 
-  /** Signs out. Someone who never signed in keeps their deadline and their debt. */
+  /** Signs out. Someone who never signed in keeps their deadline. */
   reset(): ReplyError | undefined {
     if (this.identity === Identity.anonymous) return undefined;
     this.leave();
@@ -103,6 +104,10 @@ export class Guard implements SignedIn {
     this.grants?.delete(grant);
   }
 
+  holdReads(isHeld: boolean): void {
+    this.connection.client.holdReads?.(isHeld);
+  }
+
   revoke(): void {
     this.connection.close(CloseCode.revoked, 'access revoked');
   }
@@ -127,9 +132,8 @@ export class Guard implements SignedIn {
       if (!this.userAccount) return tooMany('user', limits.maxConnectionsPerUser);
     }
     this.identity = identity;
-    this.pace = this.isStranger
-      ? new Pace(STRANGER_RATES)
-      : ((this.userAccount ?? this.addressAccount)?.pace ?? new Pace());
+    this.account = this.userAccount ?? this.addressAccount;
+    this.pace = this.account?.pace ?? new Pace();
     clearTimeout(this.deadline);
     if (this.isStranger) this.closeAt(clock() + limits.authTimeoutMs, 'send AUTH first');
     else if (identity.claims?.exp !== undefined) this.closeAt(identity.claims.exp * 1000, 'token expired');

@@ -21,7 +21,7 @@ export const limitsSchema = z.strictObject({
   // Users in secured mode. Operators are exempt.
   commandsPerSecond: limit(2000),
   bytesPerSecond: limit(4 * MIB),
-  maxReplyBytes: limit(16 * MIB),
+  maxReplyBytes: limit(4 * MIB),
   maxConnectionsPerUser: limit(100),
   maxConnectionsPerAddress: limit(1000),
   authTimeoutMs: limit(10_000),

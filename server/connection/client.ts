@@ -19,15 +19,20 @@ export class Request {
     readonly id: RequestId,
     readonly name: Bytes,
     readonly args: Bytes[],
-    /** Its size on the wire. */
-    readonly bytes: number,
     /** Why it is not a valid request. It still gets its answer in turn. */
     readonly flaw?: ReplyError,
   ) {}
 
+  /** About what it takes to keep. */
+  get bytes(): number {
+    let bytes = typeof this.id === 'string' ? this.id.length : 0;
+    for (const arg of this.args) bytes += arg.length + 3;
+    return bytes;
+  }
+
   /** Stands in for something that could not be read as a request at all. */
   static refused(flaw: ReplyError): Request {
-    return new Request(null, '', [], 0, flaw);
+    return new Request(null, '', [], flaw);
   }
 }
 
@@ -45,10 +50,11 @@ export interface Client {
   readonly takesFeeds: boolean;
   /** While true, no request is started. The transport calls `Connection.resume` when it ends. */
   readonly isCongested: boolean;
-  /** The connection asks only when it is ready to run one, so a flood waits undecoded. */
+  /** The connection asks only when it is ready to run one, so a flood waits undecoded. The transport counts the bytes. */
   nextRequest(): Request | undefined;
   /** Returns the reply's size on the wire. */
   reply(request: Request, reply: Reply): number;
+  holdReads?(isHeld: boolean): void;
   useProtocol?(protocol: Protocol): void;
   /** Sends what is pending, then hangs up. */
   close(code: CloseCode, reason: string): void;

@@ -1,7 +1,6 @@
 import { CloseCode } from '../../shared/protocol/codes.ts';
 import { Guard } from '../access/guard.ts';
 import type { Identity } from '../access/identity.ts';
-import { flushAtEndOfTurn } from '../delivery/turn.ts';
 import type { Bytes } from '../engine/bytes.ts';
 import type { Session } from '../engine/engine.ts';
 import { type Answer, type Eventually, type Reply, ReplyError } from '../engine/reply.ts';
@@ -168,10 +167,9 @@ export class Connection {
   send(request: Request, reply: Reply): void {
     if (this.isClosed) return;
     if (reply instanceof ReplyError) countError(this.services.counts, reply);
-    const limited = Array.isArray(reply)
-      ? limitReply(request, reply, replyLimit(this.guard.identity, this.services.limits))
-      : reply;
-    this.guard.pace.spend(this.client.reply(request, limited));
+    const { identity, pace } = this.guard;
+    const limited = limitReply(request, reply, replyLimit(identity, this.services.limits), pace);
+    pace.spendBytes(this.client.reply(request, limited));
     if (this.isQuitting && this.responses.pending === 0) this.close(CloseCode.normal, '');
   }
 
@@ -181,7 +179,7 @@ export class Connection {
 
   private mayStartRequest(): boolean {
     if (this.holds > 0 || this.isClosed || this.responses.pending >= MAX_IN_FLIGHT) return false;
-    return !this.client.isCongested;
+    return !this.client.isCongested && this.guard.pace.admits(this);
   }
 
   private startRequest(): boolean {
@@ -192,8 +190,8 @@ export class Connection {
     }
     this.services.counts.commands++;
     const slot = this.responses.reserve(request);
-    const delayMs = this.guard.pace.admit(request.bytes);
-    const answer = delayMs === undefined ? dispatch(this, request) : this.dispatchLater(request, delayMs);
+    const { pace } = this.guard;
+    const answer = dispatch(this, request);
     if (answer instanceof Promise) {
       answer
         .then((reply) => {
@@ -205,16 +203,8 @@ export class Connection {
     } else {
       this.responses.settle(slot, answer);
     }
+    pace.spendRequest();
     return true;
-  }
-
-  private dispatchLater(request: Request, delayMs: number): Answer {
-    if (delayMs > 0) this.services.counts.pauses++;
-    const pause = new Promise<void>((resolve) => {
-      if (delayMs > 0) setTimeout(resolve, delayMs).unref();
-      else flushAtEndOfTurn({ flush: () => setImmediate(resolve) });
-    });
-    return this.after(pause, () => dispatch(this, request));
   }
 
   private release(): void {

@@ -44,7 +44,10 @@ function proceed(connection: Connection, request: KnownRequest): Answer {
   if (transaction?.queue || !passesThrough(request)) return handle(connection, request);
   if (request.command.blocks) return block(connection, request);
   if (request.command.publishes) connection.responses.holdPushes();
-  return connection.session.run(request);
+  const answer = connection.session.run(request);
+  if (answer instanceof Promise && !request.command.writes && !request.command.publishes)
+    connection.guard.pace.awaitRead(answer);
+  return answer;
 }
 
 function handle(connection: Connection, request: KnownRequest): Answer {

@@ -32,8 +32,6 @@ export class Counts {
   commands = 0;
   /** Commands that are waiting for data right now. */
   blocked = 0;
-  /** How often a caller was paused for passing its rate. */
-  pauses = 0;
   readonly errorsByCode = new Map<string, number>();
   readonly closesByCode = new Map<string, number>();
 }

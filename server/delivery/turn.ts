@@ -13,6 +13,11 @@ export function flushAtEndOfTurn(item: Flushable): void {
   if (waiting.push(item) === 1) setImmediate(endTurn);
 }
 
+/** Runs once the output is written and the sockets have been polled again. */
+export function afterThisTurn(action: () => void): void {
+  flushAtEndOfTurn({ flush: () => setImmediate(action) });
+}
+
 function endTurn(): void {
   const due = waiting;
   waiting = [];

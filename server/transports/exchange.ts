@@ -9,6 +9,8 @@ export interface ExchangeOptions {
   readonly address: string;
   readonly identity: Identity | undefined;
   readonly requests: Iterator<Request>;
+  /** Their size on the wire. */
+  readonly bytes?: number;
   /** Returns the reply's size on the wire. */
   reply(request: Request, reply: Reply): number;
 }
@@ -36,6 +38,7 @@ export class Exchange implements Client {
     });
     this.connection = new Connection(services, this);
     const refusal = this.connection.open(options.identity);
+    this.connection.guard.pace.spendBytes(options.bytes ?? 0);
     if (refusal) this.cancel(refusal);
     else this.connection.resume();
   }
@@ -64,7 +67,7 @@ export class Exchange implements Client {
 }
 
 export function* asTransaction(requests: Iterable<Request>): Generator<Request> {
-  yield new Request(null, 'MULTI', [], 0);
+  yield new Request(null, 'MULTI', []);
   for (const request of requests) {
     // These would end the transaction early, and let the rest run outside it.
     const escapes = /^(exec|discard|reset|quit)$/i.test(request.name);
@@ -72,5 +75,5 @@ export function* asTransaction(requests: Iterable<Request>): Generator<Request> 
       ? Request.refused(new ReplyError('ERR', `${request.name} has no place in this transaction`))
       : request;
   }
-  yield new Request(null, 'EXEC', [], 0);
+  yield new Request(null, 'EXEC', []);
 }

@@ -43,12 +43,7 @@ export function inProcess(services: Services): Keywire {
 
 function toRequest(command: CommandArgument[]): Request {
   const [name = '', ...args] = command.map(toArgument);
-  return new Request(
-    null,
-    name,
-    args,
-    args.reduce((bytes, { length }) => bytes + length, 0),
-  );
+  return new Request(null, name, args);
 }
 
 function toArgument(value: CommandArgument, index: number): Bytes {

@@ -8,12 +8,14 @@ export interface Source {
   resume(): void;
 }
 
-/** What a socket has sent that its connection is not ready for yet. */
+/** What a socket has sent that its connection is not ready for yet. It alone pauses and resumes the socket. */
 export class Inbox {
   isPaused = false;
   private items: Buffer[] = [];
   private next = 0;
+  /** Falls only when it runs empty, so it also bounds the items that were taken. */
   private bytes = 0;
+  private isHeld = false;
 
   constructor(private readonly source: Source) {}
 
@@ -22,28 +24,30 @@ export class Inbox {
     this.bytes += item.length + ITEM_OVERHEAD_BYTES;
   }
 
-  /** Call once the connection has taken what it can. */
-  pauseIfFull(): void {
-    if (this.bytes < PAUSE_BYTES || this.isPaused) return;
-    this.isPaused = true;
-    this.source.pause();
-  }
-
   take(): Buffer | undefined {
-    if (this.next < this.items.length) return this.takeNext();
-    if (this.isPaused) {
-      this.isPaused = false;
-      this.source.resume();
-    }
-    return undefined;
-  }
-
-  private takeNext(): Buffer {
-    // `bytes` falls only when it runs empty, which also bounds the items that were taken.
     if (this.next + 1 < this.items.length) return this.items[this.next++];
-    const last = this.items.pop() as Buffer;
+    const last = this.items.pop();
     if (this.next > 0) this.items = [];
     this.next = this.bytes = 0;
+    this.adjust();
     return last;
+  }
+
+  clear(): void {
+    this.next = this.items.length;
+    this.take();
+  }
+
+  hold(isHeld: boolean): void {
+    this.isHeld = isHeld;
+    this.adjust();
+  }
+
+  /** Call once the connection has taken what it can. */
+  adjust(): void {
+    if (this.isPaused === (this.isHeld || this.bytes >= PAUSE_BYTES)) return;
+    this.isPaused = !this.isPaused;
+    if (this.isPaused) this.source.pause();
+    else this.source.resume();
   }
 }

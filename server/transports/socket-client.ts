@@ -30,7 +30,16 @@ export abstract class SocketClient implements OutboxOwner {
     if (this.connection.isClosed) return;
     this.inbox.add(data);
     this.connection.resume();
-    this.inbox.pauseIfFull();
+    this.inbox.adjust();
+  }
+
+  countRead(chunk: Buffer): void {
+    const { guard } = this.connection;
+    guard.account?.countRead(guard, chunk.length);
+  }
+
+  holdReads(isHeld: boolean): void {
+    this.inbox.hold(isHeld);
   }
 
   relieved(): void {
@@ -39,5 +48,11 @@ export abstract class SocketClient implements OutboxOwner {
 
   overflowed(): void {
     this.connection.overflowed();
+  }
+
+  protected takeInput(): Buffer | undefined {
+    const input = this.inbox.take();
+    if (input) this.connection.guard.pace.spendBytes(input.length);
+    return input;
   }
 }

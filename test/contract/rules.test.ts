@@ -94,6 +94,24 @@ describe.each(engines)('rules on $name', (engine) => {
     expect(await star.send('PSUBSCRIBE', 'alerts:\\*:*')).toBe(1);
   });
 
+  it("answers a user's long pipelines of reads and writes in order, on several sockets", async () => {
+    const gateway = await startGateway({ engine, rules });
+    const sockets = await Promise.all([0, 1, 2].map(() => gateway.user('ann')));
+    const value = (n) => `${n}`.padEnd(n % 50 === 0 ? 70_000 : 10);
+    const steps = Array.from({ length: 300 }, (_, n) => n);
+    const run = (socket, key) =>
+      socket.batch(
+        steps.flatMap((n) => [
+          ['SET', `user:ann:${key}`, value(n)],
+          ['GET', `user:ann:${key}`],
+        ]),
+      );
+
+    for (const replies of await Promise.all(sockets.map(run))) {
+      expect(replies.map(({ result }) => result)).toEqual(steps.flatMap((n) => ['OK', value(n)]));
+    }
+  });
+
   it('allows a pattern only when a rule spells it', async () => {
     const ann = await (await startGateway({ engine, rules })).user('ann');
     expect(await ann.send('PSUBSCRIBE', 'alerts:ann:*')).toBe(1);

@@ -27,7 +27,7 @@ describe('limits on users', () => {
   });
 
   it('charges the bytes of replies too, and does not forgive them on a reconnect', async () => {
-    const gateway = await startGateway({ rules, limits: { bytesPerSecond: 1000 } });
+    const gateway = await startGateway({ rules, limits: { bytesPerSecond: 2000 } });
     await gateway.command('SET', 'big', 'x'.repeat(500_000));
     const ann = await gateway.user('ann');
     await ann.send('GET', 'big');
@@ -46,6 +46,15 @@ describe('limits on users', () => {
       )
       .toContain('keywire_rate_pauses_total 1');
     expect(await gateway.command('EXISTS', 'late')).toBe(0);
+  });
+
+  it("lets a user's other sockets take turns with one that floods", async () => {
+    const gateway = await startGateway({ rules, limits: { commandsPerSecond: 100 } });
+    const [flooding, other] = [await gateway.user('ann'), await gateway.user('ann')];
+    for (let frame = 0; frame < 20_000; frame++) flooding.ws.send('["INCR","n"]');
+
+    await expect.poll(async () => Number(await other.send('GET', 'n'))).toBeGreaterThan(250);
+    expect(Number(await other.send('GET', 'n'))).toBeLessThan(10_000);
   });
 
   it('exempts operators from rates', async () => {

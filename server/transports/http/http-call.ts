@@ -40,6 +40,7 @@ export class HttpCall {
       address,
       identity,
       requests,
+      bytes: body?.length,
       reply: (...answer) => this.hear(...answer),
     });
     const failure = (await this.exchange.finished) ?? this.failure;

@@ -14,7 +14,6 @@ const arrayForm = z.compile(arrayRequest);
 export class JsonRequests {
   private items: unknown[] = [];
   private next = 0;
-  private readonly bytes: number;
   /** Its strings are already byte strings. */
   private readonly isBytes: boolean;
   /** Why the text as a whole is refused. */
@@ -23,7 +22,6 @@ export class JsonRequests {
 
   /** `text` is valid UTF-8, read one character per byte. */
   constructor(text: Bytes) {
-    this.bytes = text.length;
     // Parsing the bytes as they are yields byte strings at no cost. Only a \u escape would break that.
     this.isBytes = !text.includes('\\u');
     try {
@@ -45,13 +43,12 @@ export class JsonRequests {
   take(): Request | undefined {
     if (this.next === this.items.length) return undefined;
     const item = this.items[this.next++];
-    if (this.flaw) return new Request(null, '', [], this.bytes, this.flaw);
+    if (this.flaw) return Request.refused(this.flaw);
     const request = this.decode(item);
     if (request) return request;
     const { id, cmd } = Object(Array.isArray(item) ? { cmd: item[0] } : item);
     const flaw = protocolError(this.toBytes(explain(item)));
-    const bytes = this.bytes / this.items.length;
-    return new Request(this.id(requestId.safeParse(id).data), typeof cmd === 'string' ? cmd : '', [], bytes, flaw);
+    return new Request(this.id(requestId.safeParse(id).data), typeof cmd === 'string' ? cmd : '', [], flaw);
   }
 
   private decode(item: unknown): Request | undefined {
@@ -65,20 +62,13 @@ export class JsonRequests {
 
   private request(id: RequestId | undefined, name: string, values: Argument[]): Request | undefined {
     if (!this.isBytes && values.some((value) => typeof value === 'string' && !value.isWellFormed())) return undefined;
-    const args: Bytes[] = [];
-    let bytes = name.length + (typeof id === 'string' ? id.length : 0);
-    for (const value of values) {
-      const arg =
-        typeof value === 'string'
-          ? this.toBytes(value)
-          : typeof value === 'number'
-            ? String(value)
-            : atob(value.base64);
-      bytes += arg.length + 3;
-      args.push(arg);
+    // The array is our own, so it is converted in place.
+    for (let index = 0; index < values.length; index++) {
+      const value = values[index];
+      if (typeof value === 'string') values[index] = this.toBytes(value);
+      else values[index] = typeof value === 'number' ? String(value) : atob(value.base64);
     }
-    // Padding costs time to parse, so it is charged too.
-    return new Request(this.id(id), this.toBytes(name), args, Math.max(bytes, this.bytes / this.items.length));
+    return new Request(this.id(id), this.toBytes(name), values as Bytes[]);
   }
 
   private id(id: RequestId | undefined): RequestId {

@@ -18,8 +18,8 @@ const protocolError = (problem: string): ReplyError => new ReplyError('ERR', `Pr
  * input, and it refuses a request over the limit from its headers, before the bytes come.
  */
 export class RespParser {
-  /** The size of the request that `next` last returned. */
-  bytes = 0;
+  /** The size of the current request, so far as its headers tell. */
+  private bytes = 0;
   private text: Bytes = '';
   private at = 0;
   /** Pieces that are set aside until there are `awaited` bytes, or else a whole line. */
@@ -120,7 +120,6 @@ export class RespParser {
     if (end < 0) return undefined;
     const line = this.text.slice(this.at, end);
     this.at = end + 1;
-    this.bytes = line.length;
     // A web page can make a browser send HTTP to this port, with commands in the body.
     if (/^(POST\s|Host:)|^[A-Z]+ \S+ HTTP\/\d\.\d\r$/i.test(line)) throw new HttpOnRespPort();
     const words = splitWords(line);

@@ -46,7 +46,7 @@ export class RespClient extends SocketClient implements Client, Subscriber {
     if (this.isGarbled) return this.hangUp();
     try {
       const words = this.nextWords();
-      return words && new Request(null, words.shift() as Bytes, words, this.parser.bytes);
+      return words && new Request(null, words.shift() as Bytes, words);
     } catch (error) {
       if (error instanceof HttpOnRespPort) return this.hangUp();
       if (!(error instanceof ReplyError)) throw error;
@@ -78,7 +78,8 @@ export class RespClient extends SocketClient implements Client, Subscriber {
       return;
     }
     this.outbox.flush();
-    this.socket.end().resume();
+    this.socket.end();
+    this.inbox.clear();
     const deadline = setTimeout(() => this.socket.destroy(), CLOSE_TIMEOUT_MS).unref();
     this.socket.once('close', () => clearTimeout(deadline));
   }
@@ -86,7 +87,7 @@ export class RespClient extends SocketClient implements Client, Subscriber {
   private nextWords(): Bytes[] | undefined {
     for (;;) {
       const words = this.parser.next(this.connection.guard.maxFrameBytes);
-      const chunk = words ? undefined : this.inbox.take();
+      const chunk = words ? undefined : this.takeInput();
       if (!chunk) return words;
       this.parser.feed(chunk.toString('latin1'));
     }

@@ -39,7 +39,10 @@ export class RespServer {
     const client = new RespClient(this.services, socket);
     const end = (): void => client.connection.end();
     this.clients.add(client);
-    socket.on('data', (chunk) => client.receive(chunk));
+    socket.on('data', (chunk) => {
+      client.receive(chunk);
+      client.countRead(chunk);
+    });
     socket.on('end', end).on('error', end);
     socket.on('close', () => {
       this.clients.delete(client);

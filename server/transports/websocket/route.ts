@@ -59,6 +59,7 @@ function attend(client: WebSocketClient, heartbeat: Heartbeat, caller: Identity 
   const end = (): void => connection.end();
   heartbeat.add(client);
   ws.on('message', client.receiveFrame.bind(client));
+  if (connection.services.access.isSecured) socket.on('data', client.countRead.bind(client));
   ws.on('ping', answerPing);
   // `ws` has already begun to close the socket, with the code that fits.
   ws.on('error', end);

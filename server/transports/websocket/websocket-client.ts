@@ -46,7 +46,7 @@ export class WebSocketClient extends SocketClient implements Client {
     const request = this.requests?.take();
     if (request) return request;
     this.requests = undefined;
-    const frame = this.inbox.take();
+    const frame = this.takeInput();
     return frame && this.openFrame(frame);
   }
 
@@ -60,7 +60,7 @@ export class WebSocketClient extends SocketClient implements Client {
     if (code !== CloseCode.slowReader) this.outbox.flush();
     this.ws.close(code, reason);
     // The peer's answering close frame may lie behind frames that will never be run.
-    this.ws.resume();
+    this.inbox.clear();
   }
 
   private openFrame(frame: Buffer): Request | undefined {

@@ -5,7 +5,7 @@ import { wsload } from '../wsload.ts';
 
 const WATCH_MS = 4000;
 
-/** What one user sends without pause, on as many sockets as the default limits allow, or on one. */
+/** What one user sends without pause, on as many sockets as the default limits allow. */
 const abuses = {
   flood: { conns: 100, depth: 2000, req: frame('SET', 'k:$K', '$P') },
   'broken frames': { conns: 100, depth: 2000, req: '{' },
@@ -19,7 +19,8 @@ const abuses = {
     depth: 8,
     req: frame('HSCAN', 'k:hash', '0', 'COUNT', '1000', 'MATCH', `*${'a?'.repeat(500)}b*`),
   },
-  'huge replies': { conns: 100, depth: 8, req: frame('LRANGE', 'k:list', '0', '-1') },
+  'huge replies': { conns: 100, depth: 8, req: frame('LRANGE', 'k:list', '0', '29999') },
+  'oversized replies': { conns: 100, depth: 8, req: frame('LRANGE', 'k:list', '0', '-1') },
 };
 
 /** The p99 of requests that go out every 2 ms, whether or not earlier ones are answered. */
