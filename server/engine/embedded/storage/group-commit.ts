@@ -95,8 +95,9 @@ export class GroupCommit {
    * brings more of them lets all share one sync, where they would otherwise take turns in two groups.
    */
   private async gather(): Promise<void> {
-    const deadline = performance.now() + MAX_GATHER_MS;
+    // The first turn sends out the batch before, which can take long, so the clock starts after it.
     await nextTurn();
+    const deadline = performance.now() + MAX_GATHER_MS;
     for (let bytes = -1; bytes < this.writer.sealedBytes && performance.now() < deadline; ) {
       bytes = this.writer.sealedBytes;
       await nextTurn();
