@@ -11,7 +11,8 @@ it('behaves as one Map once it has outgrown one', () => {
       for (const [key, value] of changes) {
         map = withRoom(map, 3);
         for (const each of [map, model]) value === null ? each.delete(key) : each.set(key, value);
-        expect([...map.keys()].map((name) => [name, map.get(name)])).toEqual([...model]);
+        expect(map.get(key)).toBe(model.get(key));
+        expect([...map.values()]).toEqual([...model.values()]);
         if (model.size > 3) expect(map).not.toBeInstanceOf(Map);
       }
     }),

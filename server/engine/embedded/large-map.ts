@@ -6,7 +6,6 @@ export interface LargeMap<Key, Value> {
   get(key: Key): Value | undefined;
   set(key: Key, value: Value): void;
   delete(key: Key): void;
-  keys(): IterableIterator<Key>;
   values(): IterableIterator<Value>;
 }
 
@@ -35,10 +34,6 @@ class MapChain<Key, Value> implements LargeMap<Key, Value> {
   delete(key: Key): void {
     const map = this.holder(key);
     if (map?.delete(key) && map.size === 0) this.maps = this.maps.filter((other) => other !== map);
-  }
-
-  *keys(): IterableIterator<Key> {
-    for (const map of this.maps) yield* map.keys();
   }
 
   *values(): IterableIterator<Value> {

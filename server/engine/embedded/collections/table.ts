@@ -1,5 +1,6 @@
 import type { Bytes } from '../../bytes.ts';
 import { type LargeMap, withRoom } from '../large-map.ts';
+import { mapKey } from './map-key.ts';
 
 /**
  * A map that can also be read by position, which `SCAN` and random picks need.
@@ -8,7 +9,7 @@ import { type LargeMap, withRoom } from '../large-map.ts';
  * top position down to 0 therefore meets every item that stays, whatever changes meanwhile.
  */
 export class Table<Value> {
-  private positions: LargeMap<Bytes, number> = new Map();
+  private positions: LargeMap<string, number> = new Map();
   private readonly names: Bytes[] = [];
   private readonly values: Value[] = [];
 
@@ -17,16 +18,16 @@ export class Table<Value> {
   }
 
   get(name: Bytes): Value | undefined {
-    const position = this.positions.get(name);
+    const position = this.positions.get(mapKey(name));
     return position === undefined ? undefined : this.values[position];
   }
 
   /** Returns the value that was replaced. */
   set(name: Bytes, value: Value): Value | undefined {
-    const position = this.positions.get(name);
+    const position = this.positions.get(mapKey(name));
     if (position === undefined) {
       this.positions = withRoom(this.positions);
-      this.positions.set(name, this.names.length);
+      this.positions.set(mapKey(name), this.names.length);
       this.names.push(name);
       this.values.push(value);
       return undefined;
@@ -38,22 +39,22 @@ export class Table<Value> {
 
   /** Returns the value that was removed. */
   delete(name: Bytes): Value | undefined {
-    const position = this.positions.get(name);
+    const position = this.positions.get(mapKey(name));
     if (position === undefined) return undefined;
     const old = this.values[position];
     const lastName = this.names.pop() as Bytes;
     const lastValue = this.values.pop() as Value;
-    this.positions.delete(name);
+    this.positions.delete(mapKey(name));
     if (position < this.names.length) {
       this.names[position] = lastName;
       this.values[position] = lastValue;
-      this.positions.set(lastName, position);
+      this.positions.set(mapKey(lastName), position);
     }
     return old;
   }
 
   positionOf(name: Bytes): number | undefined {
-    return this.positions.get(name);
+    return this.positions.get(mapKey(name));
   }
 
   nameAt(position: number): Bytes {
@@ -65,8 +66,8 @@ export class Table<Value> {
   }
 
   /** In the order they were added. */
-  keys(): IterableIterator<Bytes> {
-    return this.positions.keys();
+  *keys(): IterableIterator<Bytes> {
+    for (const position of this.positions.values()) yield this.names[position];
   }
 
   /** The items as they are now, in the order they were added. It copies three arrays and looks nothing up. */
