@@ -88,9 +88,9 @@ function modeRefusal({ protocol, subscriptions }: Connection, { command }: Known
   );
 }
 
-function nameRefusal({ services }: Connection, { command, args, bytes }: KnownRequest): ReplyError | undefined {
+function nameRefusal({ services }: Connection, { command, args }: KnownRequest): ReplyError | undefined {
   const { maxNameBytes } = services.limits;
-  if (bytes <= maxNameBytes || typeof command.access === 'string') return undefined;
+  if (!args.some((arg) => arg.length > maxNameBytes) || typeof command.access === 'string') return undefined;
   const isTooLong = command.access.some(({ at }) => namesAt(at, args).some((name) => name.length > maxNameBytes));
   return isTooLong
     ? new ReplyError('LIMIT', `a key, channel or feed name may be at most ${maxNameBytes} bytes long`)

@@ -10,9 +10,11 @@ import { isTooDeep, MAX_DEPTH } from './nesting.ts';
 const objectForm = z.compile(objectRequest);
 const arrayForm = z.compile(arrayRequest);
 
+const NO_ITEMS: readonly unknown[] = [];
+
 /** The requests in one JSON text, each checked only when its turn comes. */
 export class JsonRequests {
-  private items: unknown[] = [];
+  private items = NO_ITEMS;
   private next = 0;
   /** Its strings are already byte strings. */
   private readonly isBytes: boolean;
@@ -52,21 +54,17 @@ export class JsonRequests {
   }
 
   private decode(item: unknown): Request | undefined {
-    if (Array.isArray(item)) {
-      const { data } = arrayForm.safeParse(item);
-      return data && this.request(null, data[0], data.slice(1));
-    }
-    const { data } = objectForm.safeParse(item);
-    return data && this.request(data.id, data.cmd, data.args ?? []);
+    if (Array.isArray(item))
+      return z.validate(arrayForm, item) ? this.request(null, item[0], item.slice(1)) : undefined;
+    return z.validate(objectForm, item) ? this.request(item.id, item.cmd, item.args ?? []) : undefined;
   }
 
   private request(id: RequestId | undefined, name: string, values: Argument[]): Request | undefined {
     if (!this.isBytes && values.some((value) => typeof value === 'string' && !value.isWellFormed())) return undefined;
-    // The array is our own, so it is converted in place.
     for (let index = 0; index < values.length; index++) {
       const value = values[index];
-      if (typeof value === 'string') values[index] = this.toBytes(value);
-      else values[index] = typeof value === 'number' ? String(value) : atob(value.base64);
+      if (typeof value !== 'string') values[index] = typeof value === 'number' ? String(value) : atob(value.base64);
+      else if (!this.isBytes) values[index] = toBytes(value);
     }
     return new Request(this.id(id), this.toBytes(name), values as Bytes[]);
   }

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import type { Push } from '../../delivery/push.ts';
 import { type Bytes, toBuffer, toBytes, toText } from '../../engine/bytes.ts';
-import { type Reply, ReplyError, Status } from '../../engine/reply.ts';
+import { OK, type Reply, ReplyError, Status } from '../../engine/reply.ts';
 
 // These write JSON as byte strings. Valid UTF-8 passes through untouched, so nothing is decoded.
 
@@ -25,6 +25,7 @@ export const encodeErrorFields = ({ code, message }: ReplyError): Bytes =>
 
 export function encodeResult(reply: Reply): Bytes {
   if (typeof reply === 'string') return encodeBytes(reply);
+  if (reply === OK) return '"OK"';
   if (typeof reply === 'number' || reply === null) return `${reply}`;
   if (typeof reply === 'bigint') return `"${reply}"`;
   if (reply instanceof Status) return encodeBytes(reply.text);
