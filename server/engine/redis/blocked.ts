@@ -60,16 +60,18 @@ export class Blocked {
     return answer;
   }
 
+  /** After `abandon`, null promises that nothing was taken: a client whose access ended is still there to hear it. */
   private async deliver(reply: Reply, link: Link): Promise<Reply> {
     if (!this.isAbandoned) return reply;
+    if (!this.call.command.writes) return null;
     const putBack = putBackOf(this.call, reply);
-    const outcome = putBack && (await link.send(encodeCall(putBack)));
-    if (outcome instanceof ReplyError) {
-      this.shared.log.error(
-        { command: this.call.command.name, code: outcome.code },
-        'Could not put back what was popped for a client that left',
-      );
-    }
-    return null;
+    if (!putBack) return reply;
+    const outcome = await link.send(encodeCall(putBack));
+    if (!(outcome instanceof ReplyError)) return null;
+    this.shared.log.error(
+      { command: this.call.command.name, code: outcome.code },
+      'Could not put back what was popped for a client that left',
+    );
+    return outcome.code === 'UNCERTAIN' ? outcome : reply;
   }
 }

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { createClient, ErrorReply, type RedisArgument } from '@redis/client';
-import { toBytes, toText } from '../bytes.ts';
+import { toText } from '../bytes.ts';
 import type { Call } from '../engine.ts';
 import { type Reply, ReplyError } from '../reply.ts';
 import type { Address, Login } from './url.ts';
@@ -10,8 +10,10 @@ import {
   encodeCall,
   isUnavailable,
   type RawReply,
+  saysReplica,
   typeMapping,
   unavailable,
+  uncertain,
 } from './wire.ts';
 
 /** Silence is counted in timer ticks, so that a pause of our own event loop is not blamed on Redis. */
@@ -143,17 +145,15 @@ export class Link {
   private readonly onFailure = (error: Error): Reply => {
     if (!(error instanceof ErrorReply)) {
       this.close(describe(error));
-      const reason = `the link to Redis was lost (${this.closing.signal.reason})`;
-      return new ReplyError('UNCERTAIN', toBytes(`the command may have run: ${reason}`));
+      return uncertain(`the link to Redis was lost (${this.closing.signal.reason})`);
     }
-    const reply = decodeError(error);
-    if (isUnavailable(reply) && error.message.startsWith('READONLY')) {
+    if (saysReplica(error)) {
       // The server has become a replica. Its remaining answers are still worth waiting for.
       this.isDemoted = true;
       this.isOpen = false;
     }
     this.settle();
-    return reply;
+    return decodeError(error);
   };
 
   private settle(): void {

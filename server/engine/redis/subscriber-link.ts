@@ -31,7 +31,8 @@ export class SubscriberLink {
     const text = toText(name);
     return this.link.ask((client) => {
       if (text.includes(REPLACEMENT_CHARACTER)) return this.setBinary(client, kind, name, isWanted);
-      if (!isWanted) return client[API[kind].unsubscribe](text);
+      // In a list, because the client takes a lone empty name to mean every name.
+      if (!isWanted) return client[API[kind].unsubscribe]([text]);
       if (client.getPubSubListeners(API[kind].listeners).has(text)) return Promise.resolve();
       const hear: Hear =
         kind === 'channel'

@@ -5,7 +5,7 @@ import { type Eventually, type Reply, ReplyError } from '../reply.ts';
 import { Topics } from '../topics.ts';
 import type { Link } from './link.ts';
 import { SubscriberLink } from './subscriber-link.ts';
-import { unavailable } from './wire.ts';
+import { isUnavailable, unavailable } from './wire.ts';
 
 const KINDS = ['channel', 'pattern'] as const;
 
@@ -87,12 +87,20 @@ export class Subscriptions {
 
   private change(kind: TopicKind, name: Bytes): Promise<Reply> {
     const changes = this.changes[kind];
-    const apply = async (): Promise<Reply> => this.upstream?.set(kind, name, this.topics.count(kind, name) > 0) ?? null;
+    const apply = (): Promise<Reply> => this.apply(kind, name);
     const change = (changes.get(name)?.then(apply) ?? apply()).then((reply) => {
       if (changes.get(name) === change) changes.delete(name);
       return reply;
     });
     changes.set(name, change);
     return change;
+  }
+
+  private async apply(kind: TopicKind, name: Bytes): Promise<Reply> {
+    const { upstream } = this;
+    const reply = (await upstream?.set(kind, name, this.topics.count(kind, name) > 0)) ?? null;
+    // Nobody would make this change again, so the link is replaced by one that matches `topics`.
+    if (isUnavailable(reply)) upstream?.link.close('Redis is too busy to change a subscription');
+    return reply;
   }
 }

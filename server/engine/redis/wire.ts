@@ -14,10 +14,16 @@ const INTEGER = /^-?\d{1,19}$/;
 
 /** How Redis turns a command away unrun. The wording tells these from a script's own errors with the same code. */
 const REFUSAL =
-  /^(LOADING \w+ is loading|BUSY \w+ is busy|MASTERDOWN Link|NOREPLICAS Not enough|MISCONF |READONLY .* read ?only replica)/;
+  /^(LOADING \w+ is loading|BUSY \w+ is busy|MASTERDOWN Link|NOREPLICAS Not enough|MISCONF |UNBLOCKED force|READONLY .* read ?only replica)/;
+
+/** Ends an error that a command raised inside a script, which may have published before it. */
+const FROM_SCRIPT = / script: [\da-f]{40}, on @/;
 
 export const unavailable = (reason: string): ReplyError =>
   new ReplyError('UNAVAILABLE', toBytes(`the command did not run: ${reason}`));
+
+export const uncertain = (reason: string): ReplyError =>
+  new ReplyError('UNCERTAIN', toBytes(`the command may have run: ${reason}`));
 
 export const isUnavailable = (reply: Reply): boolean => reply instanceof ReplyError && reply.code === 'UNAVAILABLE';
 
@@ -67,8 +73,12 @@ function decode(raw: RawReply): Reply {
 }
 
 /** An error that is the whole reply. */
-export const decodeError = (error: Error): Reply =>
-  REFUSAL.test(error.message) ? unavailable(error.message) : decode(error);
+export function decodeError(error: Error): Reply {
+  if (!REFUSAL.test(error.message)) return decode(error);
+  return FROM_SCRIPT.test(error.message) ? uncertain(error.message) : unavailable(error.message);
+}
+
+export const saysReplica = ({ message }: Error): boolean => message.startsWith('READONLY') && REFUSAL.test(message);
 
 function decodeLine(line: string): Reply {
   if (line === 'OK') return OK;

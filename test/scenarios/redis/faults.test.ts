@@ -177,6 +177,42 @@ describeWith('redis-server')('when Redis fails', () => {
     expect(await readiness(gateway)).toBe(200);
   });
 
+  it('says UNCERTAIN for a script that Redis turned away halfway', async () => {
+    const { gateway, backEnd } = await startDeployment();
+    const socket = await subscriber(gateway);
+    await backEnd.send('CONFIG', 'SET', 'min-replicas-to-write', '1');
+
+    const frame = await socket.request('EVAL', 'redis.call("PUBLISH", "news", "hi") redis.call("SET", "k", 1)', 0);
+
+    expect(await socket.nextPush()).toMatchObject({ data: 'hi' });
+    expect(frame).toMatchObject({ code: 'UNCERTAIN', message: expect.stringContaining('NOREPLICAS') });
+  });
+
+  it('says UNAVAILABLE to a blocked client when the server becomes a replica', async () => {
+    const { gateway, backEnd, untilBlocked } = await startDeployment();
+    const job = (await gateway.connect()).request('BLPOP', 'jobs', 0);
+    await untilBlocked(1);
+
+    await backEnd.send('REPLICAOF', '127.0.0.1', String(await freePort()));
+
+    expect(await job).toMatchObject({ code: 'UNAVAILABLE' });
+  });
+
+  it('does not leak a subscription that is dropped while Redis is busy in a script', async () => {
+    const { redis, gateway, backEnd } = await startDeployment({ redisArgs: ['--busy-reply-threshold', 10] });
+    const [socket, leaver] = [await subscriber(gateway), await gateway.connect()];
+    await leaver.send('SUBSCRIBE', 'dropped');
+    const script = (await redis.connect()).send('EVAL', 'while true do end', '0').catch(() => {});
+    await expect.poll(() => backEnd.send('PING').catch(({ message }) => message)).toContain('BUSY');
+
+    await leaver.send('UNSUBSCRIBE');
+    await leaver.takePushes();
+    await Promise.all([backEnd.send('SCRIPT', 'KILL'), script]);
+
+    await expectDeliveryToResume(socket, backEnd);
+    expect(await socket.send('PUBSUB', 'CHANNELS')).toEqual(['news']);
+  });
+
   it('refuses writes whole when Redis is full, and still pops', async () => {
     const { gateway, backEnd } = await startDeployment();
     const socket = await gateway.connect();

@@ -1,4 +1,6 @@
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
+import { callOf } from '../../../server/engine/engine.ts';
+import { RedisEngine } from '../../../server/engine/redis/redis-engine.ts';
 import { describeWith } from '../../support/installed.ts';
 import { connectMany, startDeployment } from './setup.ts';
 
@@ -141,6 +143,27 @@ describeWith('redis-server')('leased Redis connections', () => {
     link('lease').resume();
 
     await expect.poll(() => backEnd.send(...read)).toEqual(items);
+  });
+
+  it.each([
+    ['a move that it cannot undo', ['BLMOVE', 'jobs', 'doing', 'LEFT', 'LEFT', '0'], 'resume', 'a'],
+    ['a pop whose answer was lost', ['BLPOP', 'jobs', '0'], 'cut', expect.objectContaining({ code: 'UNCERTAIN' })],
+  ])('does not claim that an interrupted wait took nothing after %s', async (_, words, fate, expected) => {
+    const { proxy, backEnd, link, untilBlocked } = await startDeployment();
+    const limits = { redisTimeoutMs: 30_000, maxRedisLeases: 1, maxRedisLeasesPerUser: 1, watchTimeoutMs: 1 };
+    const engine = new RedisEngine({ url: `redis://127.0.0.1:${proxy.port}`, listener: {}, log: console, limits });
+    onTestFinished(() => engine.close());
+    await engine.start();
+    const session = engine.openSession({ shareKey: 'ada' });
+    const answer = session.run(callOf(...words));
+    await untilBlocked(1);
+    link('lease').stall('down');
+    await backEnd.send('RPUSH', 'jobs', 'a');
+
+    session.close();
+    link('lease')[fate]();
+
+    expect(await answer).toEqual(expected);
   });
 
   it('puts an item back before it shuts down', async () => {
