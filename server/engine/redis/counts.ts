@@ -13,7 +13,7 @@ export const countsSubscribers = (call: Call): call is CommandCall =>
  * Redis counts this gateway once per name, however many sockets stand behind it. This gives what to do
  * to the reply so that it counts the sockets, as they are when the call is sent.
  */
-export function correctionFor(call: Call, subscriptions: Subscriptions): Correction | undefined {
+export function countCorrectionFor(call: Call, subscriptions: Subscriptions): Correction | undefined {
   if (!countsSubscribers(call)) return undefined;
   const { topics, isLive } = subscriptions;
   if (call.command.name === 'PUBLISH') return isLive ? correctPublish(call.args[0], topics) : undefined;

@@ -1,6 +1,5 @@
 import type { CommandName } from '../../../shared/commands/index.ts';
-import { type Call, callOf } from '../engine.ts';
-import { MAX_REPEATED_PICKS, TOO_MANY_PICKS } from '../picks.ts';
+import type { Call } from '../engine.ts';
 
 // A small request can name one large value many times, and Redis builds the whole reply before it sends any.
 
@@ -9,13 +8,8 @@ const MAX_SHARED_REACH = 256;
 
 const PICKING: ReadonlySet<CommandName> = new Set(['SRANDMEMBER', 'HRANDFIELD', 'ZRANDMEMBER']);
 
-/** Fails in Redis, so that inside a transaction the error stands in its command's place. */
-const PICKS_REFUSAL = callOf('EVAL', `return redis.error_reply('LIMIT ${TOO_MANY_PICKS}')`, '0');
-
-const repeatedPicksOf = (call: Call): number =>
+export const repeatedPicksOf = (call: Call): number =>
   !call.step && PICKING.has(call.command.name) ? Math.max(0, -Number(call.args[1]) || 0) : 0;
-
-export const withinBounds = (call: Call): Call => (repeatedPicksOf(call) > MAX_REPEATED_PICKS ? PICKS_REFUSAL : call);
 
 /** About how many stored values the call can return, not counting the items of a collection. */
 export const reachOf = (call: Call): number =>

@@ -4,11 +4,13 @@ import type { Call, CommandCall, Session, SessionOwner } from '../engine.ts';
 import type { Answer, Reply } from '../reply.ts';
 import { Blocked } from './blocked.ts';
 import { blockMsOf } from './blocking-commands.ts';
-import { correctionFor, countsSubscribers } from './counts.ts';
+import { type Correction, countCorrectionFor, countsSubscribers } from './counts.ts';
 import type { LeaseLimits, Leases } from './leases.ts';
 import { type Link, refuse } from './link.ts';
 import type { Pacer } from './pacer.ts';
-import { isWide, reachOf, withinBounds } from './reach.ts';
+import { isWide, reachOf } from './reach.ts';
+import { scoreCorrectionFor } from './scores.ts';
+import { screened } from './screening.ts';
 import type { Subscriptions } from './subscriptions.ts';
 import { Watch } from './watch.ts';
 import { encodeCall } from './wire.ts';
@@ -41,7 +43,8 @@ export class RedisSession implements Session {
     private readonly owner: SessionOwner,
   ) {}
 
-  run(call: Call): Answer {
+  run(requested: Call): Answer {
+    const call = screened(requested);
     if (!call.step && call.command.blocks) {
       const blockMs = blockMsOf(call);
       if (blockMs !== undefined) return this.block(call, blockMs);
@@ -65,7 +68,8 @@ export class RedisSession implements Session {
     this.watching = undefined;
   }
 
-  exec(calls: readonly Call[]): Answer {
+  exec(requested: readonly Call[]): Answer {
+    const calls = requested.map(screened);
     const { watching } = this;
     this.watching = undefined;
     const barriers = calls.flatMap((call) => this.barrierFor(call) ?? []);
@@ -83,14 +87,14 @@ export class RedisSession implements Session {
   }
 
   private send(call: Call, link: Link | undefined): Promise<Reply> {
-    const reply = link?.send(encodeCall(withinBounds(call))) ?? refuse();
-    const correction = correctionFor(call, this.shared.subscriptions);
+    const reply = link?.send(encodeCall(call)) ?? refuse();
+    const correction = this.correctionFor(call);
     return correction ? reply.then(correction) : reply;
   }
 
   private async transact(calls: readonly Call[], on: Link | Watch | undefined): Promise<Reply> {
-    const corrections = calls.map((call) => correctionFor(call, this.shared.subscriptions));
-    const replies = await (on?.transact(calls.map(withinBounds)) ?? refuse());
+    const corrections = calls.map((call) => this.correctionFor(call));
+    const replies = await (on?.transact(calls) ?? refuse());
     return Array.isArray(replies) ? replies.map((reply, index) => corrections[index]?.(reply) ?? reply) : replies;
   }
 
@@ -103,7 +107,11 @@ export class RedisSession implements Session {
     const reply = await blocked.answer;
     all.delete(blocked);
     this.blocked = undefined;
-    return reply;
+    return this.correctionFor(call)?.(reply) ?? reply;
+  }
+
+  private correctionFor(call: Call): Correction | undefined {
+    return countCorrectionFor(call, this.shared.subscriptions) ?? scoreCorrectionFor(call);
   }
 
   /** What the call must wait for. Subscriptions travel on another link, and a count is exact only once they arrive. */

@@ -1,10 +1,11 @@
 import type { Bytes } from '../../bytes.ts';
+import { formatDouble } from '../../doubles.ts';
 import { syntaxError } from '../../reply.ts';
 import { type Scored, SortedSet } from '../collections/sorted-set.ts';
 import type { Handler } from '../handler.ts';
 import type { Keyspace } from '../keyspace.ts';
 import { store } from './named-items.ts';
-import { formatDouble, parseDouble, refusal, type Span, spanOf, toInteger } from './numbers.ts';
+import { parseDouble, refusal, type Span, spanOf, toInteger } from './numbers.ts';
 import { readOptions } from './options.ts';
 
 type Measure = 'rank' | 'score' | 'name';

@@ -1,11 +1,12 @@
 import type { sortedSetCommands } from '../../../../shared/commands/sorted-sets.ts';
 import type { Bytes } from '../../bytes.ts';
+import { formatDouble } from '../../doubles.ts';
 import { arityError, type Reply, syntaxError } from '../../reply.ts';
 import { precedes, type Scored, SortedSet } from '../collections/sorted-set.ts';
 import type { Handler, Handlers } from '../handler.ts';
 import type { Keyspace } from '../keyspace.ts';
 import { countItems, deleteItems, pickItems, scanItems } from './named-items.ts';
-import { formatDouble, refusal, toCount, toDouble } from './numbers.ts';
+import { refusal, toCount, toDouble } from './numbers.ts';
 import { oneOf } from './options.ts';
 import { blockingMultiPop, blockingPop, multiPop, type Poppable } from './popping.ts';
 import { difference, intersection, union } from './set-algebra.ts';

@@ -3,9 +3,10 @@ import { scriptCommands } from '../../../../shared/commands/scripts.ts';
 import type { Logger } from '../../../environment.ts';
 import { type Bytes, toText } from '../../bytes.ts';
 import { findCommand, resolveCommand } from '../../command.ts';
+import { formatDouble } from '../../doubles.ts';
 import type { CommandCall } from '../../engine.ts';
 import { type Reply, ReplyError } from '../../reply.ts';
-import { formatDouble, refusal } from '../commands/numbers.ts';
+import { refusal } from '../commands/numbers.ts';
 import { pushReply } from './conversions.ts';
 import type { Stack } from './stack.ts';
 

@@ -1,0 +1,66 @@
+import type { CommandName } from '../../../shared/commands/index.ts';
+import type { Bytes } from '../bytes.ts';
+import { type Call, type CommandCall, callOf } from '../engine.ts';
+import { patternRefusal } from '../glob.ts';
+import { MAX_REPEATED_PICKS, TOO_MANY_PICKS } from '../picks.ts';
+import { ReplyError, syntaxError } from '../reply.ts';
+import { repeatedPicksOf } from './reach.ts';
+
+// Redis accepts some arguments that Keywire's contract does not. These stop them, as the embedded engine does.
+
+type Screen = (call: CommandCall) => CommandCall | ReplyError | undefined;
+
+const ZADD_FLAG = /^(NX|XX|GT|LT|CH|INCR)$/i;
+
+/** Redis reads an option only up to a NUL byte, so it would act on one that the access check did not see. */
+const hiddenOption = (options: readonly Bytes[]): ReplyError | undefined =>
+  options.some((option) => option.includes('\0')) ? syntaxError() : undefined;
+
+const screenPicks: Screen = (call) =>
+  repeatedPicksOf(call) > MAX_REPEATED_PICKS ? new ReplyError('LIMIT', TOO_MANY_PICKS) : undefined;
+
+const screenScan: Screen = ({ args }) => args.slice(2).map(patternRefusal).find(Boolean);
+
+/** Database 0 is the one that the URL names. The server's others may belong to other programs. */
+const screenCopy: Screen = ({ command, args }) => {
+  const kept = args.slice(0, 2);
+  for (let at = 2; at < args.length; at++) {
+    const option = args[at].toUpperCase();
+    if (option === 'REPLACE') kept.push(option);
+    else if (option !== 'DB' || ++at === args.length) return syntaxError();
+    else if (args[at] !== '0') return otherDatabase(args[at]);
+  }
+  return { command, args: kept };
+};
+
+const otherDatabase = (index: Bytes): ReplyError =>
+  new ReplyError(
+    'ERR',
+    /^-?[1-9]\d{0,17}$/.test(index)
+      ? 'DB index is out of range: Keywire does not support databases other than 0'
+      : 'value is not an integer or out of range',
+  );
+
+const screens: { readonly [name in CommandName]?: Screen } = {
+  SET: ({ args }) => (args.length > 2 ? hiddenOption(args.slice(2)) : undefined),
+  ZADD: ({ args }) => hiddenOption([args.find((arg, at) => at > 0 && !ZADD_FLAG.test(arg)) ?? '']),
+  XREAD({ args }) {
+    const streamsAt = args.findIndex((arg) => arg.toUpperCase() === 'STREAMS');
+    return hiddenOption(streamsAt < 0 ? args : args.slice(0, streamsAt));
+  },
+  SRANDMEMBER: screenPicks,
+  HRANDFIELD: screenPicks,
+  ZRANDMEMBER: screenPicks,
+  SSCAN: screenScan,
+  HSCAN: screenScan,
+  ZSCAN: screenScan,
+  COPY: screenCopy,
+  FLUSHALL: ({ args }) => ({ ...callOf('FLUSHDB'), args }),
+};
+
+/** The call to send. A refusal fails in Redis, so that inside a transaction the error stands in its command's place. */
+export function screened(call: Call): Call {
+  const outcome = call.step ? undefined : screens[call.command.name]?.(call);
+  if (!(outcome instanceof ReplyError)) return outcome ?? call;
+  return callOf('EVAL', 'return redis.error_reply(ARGV[1])', '0', `${outcome.code} ${outcome.message}`);
+}

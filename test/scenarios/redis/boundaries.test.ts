@@ -1,0 +1,79 @@
+import { expect, it } from 'vitest';
+import { startGateway } from '../../support/gateway.ts';
+import { describeWith } from '../../support/installed.ts';
+import { startRedis } from '../../support/redis-server.ts';
+import { connectMany, startDeployment } from './setup.ts';
+
+describeWith('redis-server')('what one request can reach on a shared Redis', () => {
+  it('refuses a BLOCK that ends in a NUL byte, with which Redis would block the shared link', async () => {
+    const socket = await (await startDeployment()).gateway.connect();
+
+    expect(await socket.request('XREAD', 'BLOCK\0', 0, 'STREAMS', 'log', '$')).toMatchObject({ code: 'ERR' });
+  });
+
+  it('lets no option slip past the access check behind a NUL byte, and keeps that byte in data', async () => {
+    const rules = [
+      { keys: 'dropbox:*', allow: ['write'] },
+      { keys: '*:public', allow: ['read'] },
+    ];
+    const { gateway, backEnd } = await startDeployment({ rules });
+    await backEnd.send('SET', 'dropbox:text', 'secret');
+    await backEnd.send('ZADD', 'dropbox:bids', '42', 'bob');
+    await backEnd.send('XADD', 'private', '1-1', 'text', 'secret');
+    const eve = await gateway.user('eve');
+
+    const frames = await eve.batch([
+      ['SET', 'dropbox:text', 'x', 'NX', 'GET\0'],
+      ['ZADD', 'dropbox:bids', 'INCR\0', 0, 'bob'],
+      ['ZADD', 'dropbox:bids', 'XX\0', 'INCR', 0, 'bob'],
+      ['XREAD', 'STREAMS\0', 'private', 'STREAMS', '0\0:public', '0'],
+    ]);
+
+    expect(frames.map(({ code, result }) => code ?? result)).toEqual(Array(4).fill('ERR'));
+    expect(await eve.transact(['SET', 'dropbox:\0', 'GET\0', 'NX'], ['ZADD', 'dropbox:bids', 1, 'CH\0'])).toEqual([
+      'OK',
+      1,
+    ]);
+  });
+
+  it("copies and flushes only within the URL's database", async () => {
+    const redis = await startRedis();
+    const neighbour = await redis.connect();
+    const socket = await (await startGateway({ redis: `${redis.url}/3` })).connect();
+    await neighbour.send('SET', 'k', 'theirs');
+    await socket.send('SET', 'k', 'ours');
+    const refused = { code: 'ERR', message: expect.stringContaining('databases other than 0') };
+
+    expect(await socket.send('COPY', 'k', 'DB', 'db', 0, 'REPLACE')).toBe(1);
+    expect(await socket.send('GET', 'DB')).toBe('ours');
+    expect(await socket.request('COPY', 'k', 'k', 'DB', 5)).toMatchObject(refused);
+    expect(await socket.transact(['COPY', 'k', 'k', 'DB\0', 5], ['FLUSHALL'], ['DBSIZE'])).toMatchObject([
+      { code: 'ERR' },
+      'OK',
+      0,
+    ]);
+
+    expect(await neighbour.send('MGET', 'k', 'DB')).toEqual(['theirs', null]);
+    expect(await neighbour.send('INFO', 'keyspace')).not.toContain('db5');
+  });
+
+  it.each(['HSCAN', 'SSCAN', 'ZSCAN'])('refuses %s with a pattern long enough to keep Redis busy', async (name) => {
+    const socket = await (await startDeployment()).gateway.connect();
+
+    expect(await socket.request(name, 'k', 0, 'MATCH', 'a'.repeat(1025))).toMatchObject({ code: 'LIMIT' });
+    expect(await socket.send(name, 'k', 0, 'MATCH', 'a'.repeat(1024))).toEqual(['0', []]);
+  });
+
+  it("leaves others' subscriptions alone when a socket leaves the empty name", async () => {
+    const { gateway, backEnd } = await startDeployment();
+    const [listener, other] = await connectMany(gateway, 2);
+    await listener.send('SUBSCRIBE', 'news');
+    await listener.send('PSUBSCRIBE', 'n*');
+    await listener.takePushes();
+
+    await other.batch([['SUBSCRIBE', ''], ['PSUBSCRIBE', ''], ['UNSUBSCRIBE'], ['PUNSUBSCRIBE'], ['PUBSUB', 'NUMPAT']]);
+    await backEnd.send('PUBLISH', 'news', 'hi');
+
+    expect((await listener.takePushes()).map(({ type }) => type)).toEqual(['message', 'pmessage']);
+  });
+});
