@@ -20,6 +20,23 @@ describe.each(engines)('on $name', (engine) => {
     return [await gateway.connect(), await gateway.connect()];
   }
 
+  it('writes scores with as few digits as will do, and leaves members as they are', async () => {
+    const [client] = await connect();
+    const member = '0.10000000000000001';
+
+    expect(await client.send('ZINCRBY', 'z', '0.1', member)).toBe('0.1');
+    expect(
+      await client.transact(
+        ['ZMSCORE', 'z', member, 'none'],
+        ['ZRANGE', 'z', 0, -1],
+        ['ZRANGE', 'z', 0, -1, 'WITHSCORES'],
+        ['ZSCAN', 'z', 0],
+        ['ZADD', 'other', 'INCR', '-inf', member],
+      ),
+    ).toEqual([['0.1', null], [member], [member, '0.1'], ['0', [member, '0.1']], '-inf']);
+    expect(await client.send('BZMPOP', 0, 1, 'z', 'MIN')).toEqual(['z', [[member, '0.1']]]);
+  });
+
   it.each(walks)('$scan.0 meets everything that stays while other names come and go', async ({ scan, add, remove }) => {
     const [client] = await connect();
     const [staying, leaving, gone] = [numbered('stays', 600), numbered('leaves', 600), numbered('gone', 600)];
@@ -170,6 +187,29 @@ describe.each(engines)('on $name', (engine) => {
 
 describe('on the embedded engine', () => {
   const connect = async () => (await startGateway()).connect();
+
+  const entry = [['1-1', ['f', 'v']]];
+
+  it.each([
+    ['BLPOP a b 0', 'RPUSH KEY x', ['a', 'x']],
+    ['BZMPOP 0 2 a b MIN', 'ZADD KEY 1 x', ['a', [['x', '1']]]],
+    [
+      'XREAD BLOCK 0 STREAMS a b $ $',
+      'XADD KEY 1-1 f v',
+      [
+        ['a', entry],
+        ['b', entry],
+      ],
+    ],
+  ])('runs %s afresh when it wakes, as Redis 7.2 does', async (line, fill, expected) => {
+    const gateway = await startGateway();
+    const woken = (await gateway.connect()).send(...line.split(' '));
+    await expect.poll(() => gateway.command('INFO', 'clients')).toContain('blocked_clients:1');
+
+    await gateway.transact(...['b', 'a'].map((key) => fill.replace('KEY', key).split(' ')));
+
+    expect(await woken).toEqual(expected);
+  });
 
   it('prints scores as Redis 7.2 does', async () => {
     const client = await connect();

@@ -82,6 +82,6 @@ export const mayMissWakeUp = (commands) =>
 export const differsInValkey = ([name], isInMulti) =>
   name.endsWith('UNSUBSCRIBE') || (isInMulti && (name === 'MULTI' || name === 'WATCH'));
 
-/** Redis 7.2 runs such a command afresh when it wakes. Keywire, like 7.0, serves it from the key that woke it. */
+/** Redis 7.2 and the embedded engine run such a command afresh when it wakes. 7.0 serves it from the key that woke it. */
 export const waitsOnSeveralKeys = ([name, ...args]) =>
   namesAt(commandTable[name].access[0].at, args.map(String)).length > 1;

@@ -41,6 +41,7 @@ export class Comparison {
       observer,
       engineObserver: gateway.settings.redis && (await connectToRedis(gateway.settings.redis)),
       isRedis70: info.includes('redis_version:7.0'),
+      wakesAlike: Boolean(gateway.settings.redis) || !info.includes('redis_version:7.0'),
       isValkey: info.includes('valkey_version'),
     });
   }
@@ -57,7 +58,7 @@ export class Comparison {
     const waiter = this.waiters.find(({ waiting }) => !waiting);
     if (commandTable[name].reply === 'subscriptions') await this.#subscribe(random.pick(this.listeners), command);
     else if (!commandTable[name].blocks || worker.queue) await this.#run(worker, command);
-    else if (waiter && (this.isRedis70 || !waitsOnSeveralKeys(command))) await this.#wait(waiter, command);
+    else if (waiter && (this.wakesAlike || !waitsOnSeveralKeys(command))) await this.#wait(waiter, command);
     await this.#compareServedWaiters();
     if (commandTable[name].publishes) for (const listener of this.listeners) await this.#comparePushes(listener);
   }

@@ -58,19 +58,17 @@ export const multiPop =
 
 export const blockingMultiPop =
   <Items extends Collection, End extends string>(kind: Poppable<Items, End>): Handler =>
-  (keyspace, [seconds, ...args]) => {
-    const pop = readMultiPop(kind.ends, args);
-    const timeoutMs = toTimeoutMs(seconds);
-    const retryWith = (key: Bytes): Bytes[] => [seconds, '1', key, ...args.slice(1 + pop.keys.length)];
-    return popFirst(keyspace, kind, pop) ?? new Blocked(pop.keys, kind.type, timeoutMs, retryWith);
+  (keyspace, args) => {
+    const pop = readMultiPop(kind.ends, args.slice(1));
+    const timeoutMs = toTimeoutMs(args[0]);
+    return popFirst(keyspace, kind, pop) ?? new Blocked(pop.keys, kind.type, timeoutMs, () => args);
   };
 
 export const blockingPop =
   <Items extends Collection, End extends string>(kind: Poppable<Items, End>, end: NoInfer<End>): Handler =>
   (keyspace, args) => {
     const keys = args.slice(0, -1);
-    const seconds = args[keys.length];
-    const timeoutMs = toTimeoutMs(seconds);
+    const timeoutMs = toTimeoutMs(args[keys.length]);
     const popped = popFirst(keyspace, kind, { keys, end, count: 1 });
-    return popped?.flat(2) ?? new Blocked(keys, kind.type, timeoutMs, (key) => [key, seconds]);
+    return popped?.flat(2) ?? new Blocked(keys, kind.type, timeoutMs, () => args);
   };

@@ -80,7 +80,7 @@ const read: Handler = (keyspace, args) => {
   }
   if (news.length > 0) return news;
   if (timeoutMs === undefined) return null;
-  const retryWith = (key: Bytes): Bytes[] => [...options, 'STREAMS', key, formatId(cursors[keys.indexOf(key)].after)];
+  const retryWith = (): Bytes[] => [...options, 'STREAMS', ...keys, ...cursors.map(({ after }) => formatId(after))];
   return new Blocked(keys, Stream, timeoutMs, retryWith);
 };
 
