@@ -5,6 +5,8 @@ import { MAX_TIMER_MS } from '../environment.ts';
 const BURST_MS = 2000;
 /** How long one caller's requests may run before the others get a turn. */
 const SLICE_MS = 2;
+/** For an operator, who has no rates to count. */
+const REQUESTS_PER_CLOCK_READ = 4;
 
 /** How many reads may await the engine: few at first and after a large reply, since their size is unknown. */
 const READ_WINDOW = { least: 1, most: 256, largeReplyBytes: 64 * 1024 };
@@ -30,6 +32,7 @@ export class Pace {
   /** When what has been spent so far is paid off. */
   private commandsPaidAt = 0;
   private bytesPaidAt = 0;
+  private unmetered = 0;
   private isResting = false;
   private lateReads = 0;
   private readWindow = READ_WINDOW.least;
@@ -62,6 +65,8 @@ export class Pace {
 
   /** Counts a request that has just been started. */
   spendRequest(): void {
+    if (!this.rates && ++this.unmetered < REQUESTS_PER_CLOCK_READ) return;
+    this.unmetered = 0;
     const now = performance.now();
     this.now = now;
     if (this.rates) this.commandsPaidAt = Math.max(this.commandsPaidAt, now) + 1000 / this.rates.commandsPerSecond;

@@ -7,7 +7,7 @@ import { type Answer, type Eventually, type Reply, ReplyError } from '../engine/
 import type { Client, Protocol, Request } from './client.ts';
 import { dispatch } from './dispatch.ts';
 import { limitReply, replyLimit } from './reply-size.ts';
-import { Responses } from './responses.ts';
+import { Responses, type Slot } from './responses.ts';
 import { countError, type Services, tally } from './services.ts';
 import { Subscriptions } from './subscriptions.ts';
 import { Transaction } from './transaction.ts';
@@ -192,19 +192,20 @@ export class Connection {
     const slot = this.responses.reserve(request);
     const { pace } = this.guard;
     const answer = dispatch(this, request);
-    if (answer instanceof Promise) {
-      answer
-        .then((reply) => {
-          this.responses.settle(slot, reply);
-          if (this.responses.pending === 1) this.onTurn?.();
-          this.resume();
-        })
-        .catch((error) => this.fail(error));
-    } else {
-      this.responses.settle(slot, answer);
-    }
+    if (answer instanceof Promise) this.settleLater(slot, answer);
+    else this.responses.settle(slot, answer);
     pace.spendRequest();
     return true;
+  }
+
+  private settleLater(slot: Slot, answer: Promise<Reply>): void {
+    answer
+      .then((reply) => {
+        this.responses.settle(slot, reply);
+        if (this.responses.pending === 1) this.onTurn?.();
+        this.resume();
+      })
+      .catch((error) => this.fail(error));
   }
 
   private release(): void {

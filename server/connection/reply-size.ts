@@ -18,7 +18,10 @@ export const replyLimit = (identity: Identity, limits: Limits): number =>
  * large value many times. What a write returns is always sent, or what it took out would be lost.
  */
 export function limitReply(request: Request, whole: Reply, limit: number, pace?: Pace): Reply {
-  if (typeof whole === 'string' ? whole.length <= limit : !Array.isArray(whole)) return whole;
+  return sizeOf(whole) <= limit ? whole : trim(request, whole, limit, pace);
+}
+
+function trim(request: Request, whole: Reply, limit: number, pace?: Pace): Reply {
   let room = limit;
   const fit = (reply: Reply, call: Partial<CommandCall>): Reply => {
     const size = sizeOf(reply);

@@ -10,7 +10,8 @@ function parse(pieces) {
   try {
     for (const piece of pieces) {
       parser.feed(piece);
-      for (let words = parser.next(10_000); words; words = parser.next(10_000)) seen.push(words);
+      for (let request = parser.next(10_000); request; request = parser.next(10_000))
+        seen.push([request.name, ...request.args]);
     }
   } catch (error) {
     seen.push(`${error.code} ${error.message}`);

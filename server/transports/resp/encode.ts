@@ -8,6 +8,8 @@ import { type Reply, ReplyError, Status } from '../../engine/reply.ts';
 /** A line must stay one line, whatever a client's text put in it. */
 const line = (type: string, text: Bytes): Bytes => `${type}${text.replace(/[\r\n]/g, ' ')}\r\n`;
 
+const bulk = (bytes: Bytes): Bytes => `$${bytes.length}\r\n${bytes}\r\n`;
+
 const aggregate = (type: string, count: number, items: Bytes[]): Bytes => `${type}${count}\r\n${items.join('')}`;
 
 export function encodeReply({ command, args, queued }: Request, reply: Reply, protocol: Protocol): Bytes {
@@ -33,13 +35,14 @@ export function encodePush(frame: Push, protocol: Protocol): Bytes {
 
 function encode(reply: Reply, declared: Shape, args: Bytes[], protocol: Protocol): Bytes {
   if (typeof reply === 'number' || typeof reply === 'bigint') return `:${reply}\r\n`;
+  // Only RESP3's doubles make a string depend on its shape.
+  if (typeof reply === 'string' && protocol === 2) return bulk(reply);
   if (reply instanceof Status) return reply.text === 'OK' ? '+OK\r\n' : line('+', reply.text);
   if (reply instanceof ReplyError) return line('-', `${reply.code} ${reply.message}`);
   let shape = shapeFor(declared, args);
   if (typeof shape === 'object' && 'nullable' in shape) shape = shapeFor(shape.nullable, args);
   if (reply === null) return protocol === 3 ? '_\r\n' : typeof shape === 'string' ? '$-1\r\n' : '*-1\r\n';
-  if (typeof reply === 'string')
-    return protocol === 3 && shape === 'score' ? `,${reply}\r\n` : `$${reply.length}\r\n${reply}\r\n`;
+  if (typeof reply === 'string') return shape === 'score' ? `,${reply}\r\n` : bulk(reply);
 
   const each = (items: Reply[], shapeAt: (index: number) => Shape): Bytes[] =>
     items.map((item, index) => encode(item, shapeAt(index), args, protocol));

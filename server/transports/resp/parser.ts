@@ -1,8 +1,10 @@
+import { Request } from '../../connection/client.ts';
 import type { Bytes } from '../../engine/bytes.ts';
 import { ReplyError } from '../../engine/reply.ts';
 import { splitWords } from './inline.ts';
 
 const MAX_LINE_BYTES = 64 * 1024;
+const MAX_DIGITS = 20;
 /** What an argument takes on the wire at the least: `$0`, and two line ends. */
 const MIN_ARGUMENT_BYTES = 6;
 
@@ -10,6 +12,8 @@ const CR = 13;
 const LF = 10;
 const ASTERISK = 42;
 const DOLLAR = 36;
+const MINUS = 45;
+const ZERO = 48;
 
 const protocolError = (problem: string): ReplyError => new ReplyError('ERR', `Protocol error: ${problem}`);
 
@@ -25,7 +29,8 @@ export class RespParser {
   /** Pieces that are set aside until there are `awaited` bytes, or else a whole line. */
   private pieces: Bytes[] = [];
   private awaited = 0;
-  private words: Bytes[] = [];
+  private name: Bytes | undefined;
+  private args: Bytes[] = [];
   private missingWords = 0;
   private wordLength = -1;
 
@@ -38,29 +43,31 @@ export class RespParser {
     this.pieces = [];
   }
 
-  /** Returns a command with its arguments, or nothing until more is fed. After it throws, it is of no further use. */
-  next(maxBytes: number): Bytes[] | undefined {
+  /** Returns a request, or nothing until more is fed. After it throws, it is of no further use. */
+  next(maxBytes: number): Request | undefined {
     if (this.awaited > 0) return undefined;
     while (this.missingWords === 0) {
       if (this.at === this.text.length) return this.release();
       this.bytes = 0;
       if (this.text.charCodeAt(this.at) !== ASTERISK) {
         const words = this.inline();
-        if (words?.length !== 0) return words;
+        if (words?.length !== 0) return words && new Request(null, words[0], words.slice(1));
         continue;
       }
       const count = this.header('invalid multibulk length');
       if (count === undefined) return undefined;
       this.reserve(count * MIN_ARGUMENT_BYTES, maxBytes);
       this.missingWords = Math.max(0, count);
-      this.words = [];
+      this.name = undefined;
+      this.args = [];
     }
     for (; this.missingWords > 0; this.missingWords--) {
       const word = this.word(maxBytes);
       if (word === undefined) return undefined;
-      this.words.push(word);
+      if (this.name === undefined) this.name = word;
+      else this.args.push(word);
     }
-    return this.words;
+    return new Request(null, this.name as Bytes, this.args);
   }
 
   private release(): undefined {
@@ -100,19 +107,19 @@ export class RespParser {
   /** The number on a line such as `$5`. */
   private header(problem: string): number | undefined {
     const { text } = this;
-    const end = this.lineEnd();
-    if (end < 0) return undefined;
-    const isNegative = text[this.at + 1] === '-';
+    const isNegative = this.at + 1 < text.length && text.charCodeAt(this.at + 1) === MINUS;
     const firstDigit = this.at + (isNegative ? 2 : 1);
-    if (text.charCodeAt(end - 1) !== CR || end - 1 <= firstDigit) throw protocolError(problem);
     let value = 0;
-    for (let at = firstDigit; at < end - 1; at++) {
-      const digit = text.charCodeAt(at) - 48;
-      if (digit < 0 || digit > 9) throw protocolError(problem);
-      value = value * 10 + digit;
+    for (let at = firstDigit; at + 1 < text.length; at++) {
+      const code = text.charCodeAt(at);
+      if (code === CR && at > firstDigit && text.charCodeAt(at + 1) === LF) {
+        this.at = at + 2;
+        return isNegative ? -value : value;
+      }
+      if (code < ZERO || code > ZERO + 9 || at - firstDigit === MAX_DIGITS) throw protocolError(problem);
+      value = value * 10 + code - ZERO;
     }
-    this.at = end + 1;
-    return isNegative ? -value : value;
+    return undefined;
   }
 
   private inline(): Bytes[] | undefined {

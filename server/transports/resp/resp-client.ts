@@ -5,7 +5,6 @@ import { Connection } from '../../connection/connection.ts';
 import type { Services } from '../../connection/services.ts';
 import type { Push, Subscriber } from '../../delivery/push.ts';
 import { Run } from '../../delivery/run.ts';
-import type { Bytes } from '../../engine/bytes.ts';
 import { type Reply, ReplyError } from '../../engine/reply.ts';
 import { SocketClient } from '../socket-client.ts';
 import { encodePush, encodeReply } from './encode.ts';
@@ -45,8 +44,7 @@ export class RespClient extends SocketClient implements Client, Subscriber {
   nextRequest(): Request | undefined {
     if (this.isGarbled) return this.hangUp();
     try {
-      const words = this.nextWords();
-      return words && new Request(null, words.shift() as Bytes, words);
+      return this.parseNext();
     } catch (error) {
       if (error instanceof HttpOnRespPort) return this.hangUp();
       if (!(error instanceof ReplyError)) throw error;
@@ -84,11 +82,11 @@ export class RespClient extends SocketClient implements Client, Subscriber {
     this.socket.once('close', () => clearTimeout(deadline));
   }
 
-  private nextWords(): Bytes[] | undefined {
+  private parseNext(): Request | undefined {
     for (;;) {
-      const words = this.parser.next(this.connection.guard.maxFrameBytes);
-      const chunk = words ? undefined : this.takeInput();
-      if (!chunk) return words;
+      const request = this.parser.next(this.connection.guard.maxFrameBytes);
+      const chunk = request ? undefined : this.takeInput();
+      if (!chunk) return request;
       this.parser.feed(chunk.toString('latin1'));
     }
   }
