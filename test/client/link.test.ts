@@ -9,7 +9,7 @@ const rules = [
   { channels: 'news', allow: ['subscribe'] },
   { feeds: 'inbox:${sub}', allow: ['follow'] },
 ];
-const expiringIn = (seconds) => tokenFor('ada', { exp: Math.ceil(Date.now() / 1000) + seconds });
+const HOUR_MS = 3_600_000;
 const sentCommands = (kw) => kw.sent.flat().map(({ cmd }) => cmd);
 
 /** Gives this process the window events that a client listens to. */
@@ -131,6 +131,16 @@ describe('a lost link', () => {
     expect(kw.errors[0].code).toBe('PROTOCOL');
   });
 
+  it('is not reported as online after a listener has closed it', async () => {
+    const [kw, statuses] = [clientOf(await startGateway()), []];
+    kw.onStatus(() => kw.close());
+    kw.onStatus((status) => statuses.push(status));
+
+    await reaches(kw, 'closed');
+
+    expect(statuses).toEqual(['closed']);
+  });
+
   it('stays closed once it is closed', async () => {
     const kw = clientOf(await startGateway());
     const early = codeOf(kw.ping());
@@ -145,9 +155,15 @@ describe('a lost link', () => {
 
 describe('tokens', () => {
   it('are replaced before they expire, on the same socket', async () => {
-    const tokens = [() => expiringIn(4), () => tokenFor('ada')];
-    const kw = clientOf(await startGateway({ rules }), { token: () => tokens.shift()() });
+    const gateway = await startGateway({ rules });
+    const timers = vi.spyOn(globalThis, 'setTimeout');
+    onTestFinished(() => timers.mockRestore());
+    const kw = clientOf(gateway, { token: () => tokenFor('ada') });
+    await reaches(kw, 'online');
 
+    // The token lasts an hour, so the test runs the timer that is set for three quarters of one.
+    const [refresh] = timers.mock.calls.find(([, delayMs]) => delayMs > 0.7 * HOUR_MS && delayMs <= 0.75 * HOUR_MS);
+    await refresh();
     await expect.poll(() => sentCommands(kw)).toEqual(['AUTH', 'HELLO', 'AUTH']);
 
     expect(await kw.ping()).toBe('PONG');
@@ -156,19 +172,20 @@ describe('tokens', () => {
   });
 
   it('are fetched again after a sleep past their expiry, even if the first fetch fails', async () => {
-    const gateway = await startGateway({ rules });
+    let sleptMs = 0;
+    const gateway = await startGateway({ rules, clock: () => Date.now() + sleptMs });
     const backEnd = await gateway.operator();
-    const [first, heard] = [await expiringIn(3), []];
+    const [first, heard] = [await tokenFor('ada'), []];
     const token = vi.fn(() => first);
     const kw = await flakyClientOf(gateway, { token });
     await new Promise((onReady) => kw.follow('inbox:ada', ({ data }) => heard.push(data), { onReady }));
 
     await kw.goOffline();
     await backEnd.send('FEED.POST', 'inbox:ada', 'while asleep');
-    await expect
-      .poll(async () => codeOf((await gateway.connect()).send('AUTH', first)), { interval: 250 })
-      .toBe('WRONGPASS');
-    token.mockRejectedValueOnce(new Error('no network yet')).mockImplementation(() => tokenFor('ada'));
+    sleptMs = 2 * HOUR_MS;
+    expect(await codeOf((await gateway.connect()).send('AUTH', first))).toBe('WRONGPASS');
+    const fresh = await tokenFor('ada', { exp: Math.floor((Date.now() + 3 * HOUR_MS) / 1000) });
+    token.mockRejectedValueOnce(new Error('no network yet')).mockReturnValue(fresh);
     await kw.goOnline();
 
     await expect.poll(() => heard).toEqual(['while asleep']);
@@ -182,15 +199,33 @@ describe('tokens', () => {
     expect([kw.status, kw.errors]).toMatchObject(['closed', [{ code: 'WRONGPASS' }]]);
   });
 
+  it('that are missing close a visitor for whom the rules have no use', async () => {
+    const kw = clientOf(await startGateway({ rules, limits: { authTimeoutMs: 500 } }));
+
+    await reaches(kw, 'closed');
+
+    expect(kw.errors).toMatchObject([{ code: 'NOAUTH' }]);
+  });
+
   it('that are revoked close the client for good', async () => {
     const gateway = await startGateway({ rules });
     const kw = clientOf(gateway, { token: () => tokenFor('ada') });
+    const reported = new Promise((resolve) => kw.onError(({ code }) => resolve([code, kw.status])));
     await kw.ping();
 
     await (await gateway.operator()).send('ACCESS.REVOKE', 'ada');
-    await reaches(kw, 'closed');
 
-    expect(kw.errors).toMatchObject([{ code: 'NOPERM' }]);
+    expect(await reported).toEqual(['NOPERM', 'closed']);
+  });
+
+  it("are not needed to renew a session that the gateway's own hook vouches for", async () => {
+    const now = Date.now();
+    const authenticate = vi.fn(() => ({ sub: 'ada' })).mockReturnValueOnce({ sub: 'ada', exp: (now + 200) / 1000 });
+    const kw = clientOf(await startGateway({ rules, authenticate, clock: () => now }));
+
+    await expect.poll(() => [kw.sockets.length, kw.status]).toEqual([2, 'online']);
+
+    expect([kw.identity.user, kw.errors]).toEqual(['ada', []]);
   });
 });
 

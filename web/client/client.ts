@@ -76,7 +76,8 @@ export function connect(url: string | URL, options: Options = {}): Client {
     get identity() {
       return link.identity;
     },
-    onStatus: (listener) => link.statuses.on(listener),
+    // A listener may close the client, and those behind it must not then hear the older status.
+    onStatus: (listener) => link.statuses.on((status) => status === link.status && listener(status)),
     onError: (listener) => link.errors.on(listener),
     send(name, ...args) {
       const command = name.toUpperCase();

@@ -90,11 +90,11 @@ export class Link {
   }
 
   close(reason?: KeywireError): void {
-    if (reason) this.report(reason);
     this.#drop(undefined, 'closed');
+    if (reason) this.report(reason);
   }
 
-  /** For failures that belong to no call. */
+  /** For failures that belong to no call. Listeners see the status that the failure led to. */
   report(error: KeywireError): void {
     if (this.errors.size > 0) this.errors.emit(error);
     else console.warn(error);
@@ -186,8 +186,10 @@ export class Link {
   }
 
   #closedBy(code: number): void {
+    // The gateway reads a cookie only at the handshake, so a new socket is what renews such a session.
+    const mayHaveSession = !this.#settings.token && this.identity?.user !== null;
     if (code === CloseCode.revoked) this.close(new KeywireError('NOPERM', 'Access was revoked'));
-    else if (code === CloseCode.unauthenticated && !this.#canRenew) {
+    else if (code === CloseCode.unauthenticated && !this.#canRenew && !mayHaveSession) {
       this.close(new KeywireError('NOAUTH', 'The token is missing or expired'));
     } else this.#drop(code);
   }
