@@ -71,6 +71,18 @@ describe.each(engines)('SDK feeds on $name', (engine) => {
     await expect.poll(() => late).toEqual(texts.slice(5));
   });
 
+  it('still catches up when another follower gives an empty cursor', async () => {
+    const { ada, bob } = await start();
+    const heard = await follow(ada, 'room');
+
+    await ada.goOffline();
+    await bob.post('room', 'missed');
+    ada.follow('room', () => {}, { after: '' });
+    await ada.goOnline();
+
+    await expect.poll(() => heard).toEqual(['missed']);
+  });
+
   it('stores a post once when its reply is lost, and keeps the order of those behind it', async () => {
     const { ada, bob } = await start();
     const history = async () => (await bob.feedHistory('room')).map(({ id, data }) => [id, data]);
@@ -140,6 +152,19 @@ describe.each(engines)('SDK feeds on $name', (engine) => {
     adaInRoom.setState(null);
     bobInRoom.leave();
     await expect.poll(() => members(seenByAda)).toEqual({ ada: null });
+  });
+
+  it('clears a state that was set to null during a short break', async () => {
+    const { ada, bob } = await start({ limits: { presenceGraceMs: 60_000 } });
+    const room = ada.join('room', () => {});
+    room.setState('away');
+    await expect.poll(() => bob.presenceList('room')).toEqual({ ada: 'away' });
+
+    await ada.goOffline();
+    room.setState(null);
+    await ada.goOnline();
+
+    await expect.poll(() => bob.presenceList('room')).toEqual({ ada: null });
   });
 });
 

@@ -60,7 +60,7 @@ export class Feeds extends Topics<Follower, Position> {
 
   protected start(feed: Feed, ask: Ask): void {
     const followers = [...feed.listeners];
-    const [oldest] = followers.flatMap(({ after }) => after ?? []).sort();
+    const [oldest] = followers.flatMap(({ after }) => after || []).sort();
     const limit = Math.max(...followers.map((follower) => follower.limit ?? Infinity));
     const args: Argument[] = oldest ? ['AFTER', oldest] : [];
     if (oldest && limit < Infinity) args.push('LIMIT', limit);

@@ -61,7 +61,7 @@ export class Presence extends Topics<Member, Roster> {
         if (!joined?.listeners.has(member)) return;
         // The protocol has no word for null, but a state that expires at once ends there.
         const args = state === null ? ['', 'PX', 1] : forMs ? [state, 'PX', forMs] : [state];
-        joined.lasting = args.length === 1 ? args : [];
+        joined.lasting = forMs ? [] : args;
         if (this.#link.status === 'online') joined.ask?.('PRESENCE.JOIN', args);
       },
     };
