@@ -105,6 +105,22 @@ describeWith('chromium')('the React hooks, under StrictMode', () => {
     expect(await page.evaluate('[log.feeds.a.hasOlder, log.feeds.b.hasOlder]')).toEqual([false, true]);
   });
 
+  it('reach every post when the gateway cuts pages of long ones short', async () => {
+    const rules = [{ feeds: 'room:1', allow: ['follow'] }];
+    const { page, show, listOf, backEnd } = await start({ rules, limits: { maxReplyBytes: 10_000 } });
+    const texts = ['1', '2', '3', '4', '5'];
+    await backEnd.batch(texts.map((text) => ['FEED.POST', 'room:1', JSON.stringify({ text, more: 'x'.repeat(3000) })]));
+    await show([twoFeeds[0]]);
+
+    for (const shown of [2, 4]) {
+      await listOf('a').toEqual(texts.slice(-shown));
+      await page.evaluate('log.feeds.a.loadOlder()');
+    }
+
+    await listOf('a').toEqual(texts);
+    await expect.poll(() => page.evaluate('log.feeds.a.hasOlder')).toBe(false);
+  });
+
   it('load afresh when what was missed is gone', async () => {
     const { show, setOffline, listOf, backEnd } = await start();
     await backEnd.send(...post('old'));

@@ -1,4 +1,4 @@
-import type { Client, Entry, Stop } from '../client/index.ts';
+import type { Client, Entry, ResultOf, Stop } from '../client/index.ts';
 import { Signal } from '../client/signal.ts';
 import { Outbox } from './outbox.ts';
 import { fromHistory, type StoredPost } from './post.ts';
@@ -142,12 +142,8 @@ export class FeedView extends Store<FeedState> {
     const overtakers: Entry[] = [];
     this.#overtakers.add(overtakers);
     try {
-      // One more than a page tells whether there is another.
-      const range = before ? ['BEFORE', before] : [];
-      const found = await this.#client.feedHistory(this.#feed, ...range, 'COUNT', this.#pageSize + 1);
+      const { page, hasOlder } = await this.#fetchPage(before);
       if (resets !== this.#resets) return;
-      const page = found.slice(-this.#pageSize).map(fromHistory);
-      const hasOlder = found.length > this.#pageSize;
       // A retried post can turn out to be older than the page, and would hide the posts between them.
       const newer = this.state.posts.filter(({ id }) => !hasOlder || id >= page[0].id);
       const paged = page.reduce(withPost, newer);
@@ -157,6 +153,15 @@ export class FeedView extends Store<FeedState> {
     } finally {
       this.#overtakers.delete(overtakers);
     }
+  }
+
+  async #fetchPage(before?: string): Promise<{ page: StoredPost[]; hasOlder: boolean }> {
+    const fetch = (count: number, id?: string): Promise<ResultOf<'FEED.HISTORY'>> =>
+      this.#client.feedHistory(this.#feed, ...(id ? ['BEFORE', id] : []), 'COUNT', count);
+    const found = await fetch(this.#pageSize + 1, before);
+    // One more than a page proves that there is another. Fewer proves nothing: the gateway cuts a page of long posts.
+    const hasOlder = found.length > this.#pageSize || (found.length > 0 && (await fetch(1, found[0].id)).length > 0);
+    return { page: found.slice(-this.#pageSize).map(fromHistory), hasOlder };
   }
 
   #apply(entry: Entry): void {
