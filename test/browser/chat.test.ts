@@ -1,5 +1,13 @@
 import { expect, it } from 'vitest';
-import { appsConfig, appsConfigPath, enter, expectAccessible, textsOf, useChromium } from '../support/browser.ts';
+import {
+  appsConfig,
+  appsConfigPath,
+  enter,
+  expectAccessible,
+  reconnectNow,
+  textsOf,
+  useChromium,
+} from '../support/browser.ts';
 import { codeOf } from '../support/client.ts';
 import { apiKey, secret, startGateway, tokenFor } from '../support/gateway.ts';
 import { describeWith } from '../support/installed.ts';
@@ -32,9 +40,36 @@ describeWith('chromium')('the chat app', () => {
 
     await ada.getByRole('button', { name: 'Edit' }).first().press('Enter');
     await enter(ada.getByLabel('New text'), 'Hello');
+    await ada.locator('[aria-label=Edit]:focus').waitFor();
     await ada.getByRole('button', { name: 'Delete' }).last().press('Enter');
     await textsOf(bob.locator('.message p')).toEqual(['Hello (edited)']);
     expect(await bob.getByRole('button', { name: 'Edit' }).count()).toBe(0);
+  });
+
+  it("keeps a huge or reversed message from spoiling another user's page", async () => {
+    const gateway = await startGateway(await appsConfig());
+    const [ada] = await openChats(gateway, tokenFor('ada'));
+    const eve = await gateway.user('eve\u202e');
+    await eve.send('PRESENCE.JOIN', 'chat:general', 'typing');
+    const id = await eve.send('FEED.POST', 'chat:general', 'harmless');
+    await eve.send('FEED.EDIT', 'chat:general', id, 'one \u2069\u202etwo');
+    await eve.send('FEED.POST', 'chat:general', 'aא'.repeat(300_000));
+
+    await textsOf(ada.locator('.message p')).toEqual(['one two (edited)', `${'aא'.repeat(1000)}… Show more`]);
+    await textsOf(ada.locator('.typing')).toEqual(['eve is typing…']);
+    await textsOf(roomOf(ada, 'general').locator('small')).toEqual([`eve: ${'aא'.repeat(100)}`]);
+    await ada.getByText('Show more').press('Enter');
+    await textsOf(ada.locator('.message bdi')).toContain('aא'.repeat(2000));
+  });
+
+  it('asks for a token again, and says why, when access ends', async () => {
+    const gateway = await startGateway(await appsConfig());
+    const [ada] = await openChats(gateway, tokenFor('ada'));
+    await ada.getByText('Nothing here yet').waitFor();
+
+    await (await gateway.operator()).send('ACCESS.REVOKE', 'ada');
+
+    await textsOf(ada.locator('.sign-in [role=alert]')).toEqual(['Access was revoked']);
   });
 
   it('counts unread messages in other rooms, and loads history on scroll', async () => {
@@ -90,7 +125,7 @@ describeWith('chromium')('the chat app', () => {
     await messagesOf(ada, 'pending').toEqual(['From the tunnel']);
     await expectAccessible(ada);
     proxy.isRefusing = false;
-    await ada.evaluate("dispatchEvent(new Event('online'))");
+    await reconnectNow(ada);
 
     await messagesOf(ada).toEqual(['Missed', 'From the tunnel']);
     expect(await ada.locator('.banner, [data-status=pending]').count()).toBe(0);
@@ -109,6 +144,7 @@ describeWith('chromium')('the chat app', () => {
     await bob.getByText('You are offline').waitFor();
     await say(ada, 'while it is down');
     await start();
+    await reconnectNow(ada, bob);
     await messagesOf(bob).toEqual(['before', 'as it dies', 'while it is down']);
     await say(bob, 'after');
 

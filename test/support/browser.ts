@@ -49,6 +49,10 @@ export async function enter(field, text) {
   await field.press('Enter');
 }
 
+/** Spares a test the pause between two attempts to connect, which grows while a gateway is down. */
+export const reconnectNow = (...pages) =>
+  Promise.all(pages.map((page) => page.evaluate("dispatchEvent(new Event('online'))")));
+
 /** `await textsOf(locator).toEqual([...])` waits until the matching elements read so. */
 export const textsOf = (locator) => expect.poll(() => locator.allTextContents());
 

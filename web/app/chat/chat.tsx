@@ -2,6 +2,7 @@ import { plainText, useKeywire, useLive, usePresence, useRooms } from 'keywire/r
 import { type ReactNode, useState } from 'react';
 import { Icon, IconButton } from '../common/icon.tsx';
 import { Avatar, Badge, onFields, Problem, useAttempt } from '../common/parts.tsx';
+import { Preview } from '../common/user-text.tsx';
 import { Conversation } from './conversation.tsx';
 import { isDirect, openDirect, openRooms, titleOf } from './rooms.ts';
 
@@ -29,7 +30,15 @@ export function Chat({ user }: { user: string }): ReactNode {
           {isDirect(feed) ? <Avatar name={title} isOnline={online.has(title)} /> : <Icon name="hash" />}
           <span className="grow">
             <strong className="clip">{title}</strong>
-            <small className="clip">{last ? `${last.from ?? 'system'}: ${last.data}` : 'No messages yet'}</small>
+            <small className="clip">
+              {last ? (
+                <>
+                  <Preview text={last.from ?? 'system'} />: <Preview text={last.data} />
+                </>
+              ) : (
+                'No messages yet'
+              )}
+            </small>
           </span>
           <Badge count={unread} />
         </button>

@@ -2,11 +2,10 @@ import { plainText, useFeed, usePresence, useStatus } from 'keywire/react';
 import { type ReactNode, useEffect, useRef } from 'react';
 import { IconButton } from '../common/icon.tsx';
 import { Empty, onFields, Problem, useAttempt } from '../common/parts.tsx';
+import { Names } from '../common/user-text.tsx';
 import { Message } from './message.tsx';
 import { isDirect, titleOf } from './rooms.ts';
 import { useInView } from './use-in-view.ts';
-
-const names = new Intl.ListFormat('en');
 
 export function Conversation({ feed, user, onBack }: { feed: string; user: string; onBack(): void }): ReactNode {
   const room = useFeed(feed, { format: plainText });
@@ -67,7 +66,7 @@ export function Conversation({ feed, user, onBack }: { feed: string; user: strin
               previous={posts[index - 1]}
               user={user}
               room={room}
-              seenBy={names.format(readers.get(post.key) ?? [])}
+              seenBy={readers.get(post.key)}
             />
           ))}
           <div ref={bottom} className="end" />
@@ -80,7 +79,8 @@ export function Conversation({ feed, user, onBack }: { feed: string; user: strin
       </div>
       <Problem error={room.error ?? error} />
       <p className="typing clip" role="status">
-        {typing.length > 0 && `${names.format(typing)} ${typing.length > 1 ? 'are' : 'is'} typing…`}
+        <Names names={typing} />
+        {typing.length > 0 && ` ${typing.length > 1 ? 'are' : 'is'} typing…`}
       </p>
       <form className="composer row" onSubmit={send}>
         <input

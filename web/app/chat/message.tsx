@@ -2,6 +2,7 @@ import type { Feed, Post } from 'keywire/react';
 import { type ReactNode, useState } from 'react';
 import { IconButton } from '../common/icon.tsx';
 import { Avatar, onFields, Problem, Time, takeFocus, useAttempt } from '../common/parts.tsx';
+import { Names, UserText } from '../common/user-text.tsx';
 
 /** Messages from one sender within this time share a heading. */
 const RUN_MS = 5 * 60_000;
@@ -11,11 +12,12 @@ interface Props {
   previous?: Post;
   user: string;
   room: Feed<string>;
-  seenBy: string;
+  seenBy?: string[];
 }
 
 export function Message({ post, previous, user, room, seenBy }: Props): ReactNode {
-  const [isEditing, setIsEditing] = useState(false);
+  // Undefined until the first edit. After one, the focus goes back to the button that began it.
+  const [isEditing, setIsEditing] = useState<boolean>();
   const [error, attempt] = useAttempt();
   const sender = post.from ?? 'system';
   const startsRun = previous?.from !== post.from || post.at - previous.at > RUN_MS;
@@ -42,14 +44,19 @@ export function Message({ post, previous, user, room, seenBy }: Props): ReactNod
         </form>
       ) : (
         <p>
-          <span className="text">{post.data}</span>
+          <UserText text={post.data} />
           {post.editedAt !== null && <small> (edited)</small>}
           {post.status === 'pending' && <small> Sending…</small>}
         </p>
       )}
       {ownId && !isEditing && (
         <span className="actions card">
-          <IconButton icon="edit" label="Edit" onClick={() => setIsEditing(true)} />
+          <IconButton
+            ref={isEditing === false ? takeFocus : undefined}
+            icon="edit"
+            label="Edit"
+            onClick={() => setIsEditing(true)}
+          />
           <IconButton icon="trash" label="Delete" onClick={() => attempt(room.remove(ownId))} />
         </span>
       )}
@@ -65,7 +72,11 @@ export function Message({ post, previous, user, room, seenBy }: Props): ReactNod
         </div>
       )}
       <Problem error={error} />
-      {seenBy && <small className="seen">Seen by {seenBy}</small>}
+      {seenBy && (
+        <small className="seen">
+          Seen by <Names names={seenBy} />
+        </small>
+      )}
     </article>
   );
 }

@@ -2,6 +2,7 @@ import type { Feed } from 'keywire/react';
 import { type ReactNode, useState } from 'react';
 import { Icon, IconButton } from '../common/icon.tsx';
 import { Badge, Empty, Problem, Time, useAttempt } from '../common/parts.tsx';
+import { UserText } from '../common/user-text.tsx';
 import { type Kind, kinds } from './kinds.ts';
 
 interface Props {
@@ -42,7 +43,9 @@ export function Inbox({ user, inboxes, heard }: Props): ReactNode {
             <li key={kind + id} className="notice row" data-kind={kind} data-unread={isUnread}>
               <Icon name={kind} />
               <div className="grow">
-                <p>{data}</p>
+                <p>
+                  <UserText text={data} />
+                </p>
                 <small className="muted">{kinds[kind].label} · </small>
                 <Time at={at} />
               </div>

@@ -1,5 +1,6 @@
 import { type ReactNode, useState } from 'react';
 import { Icon, IconButton } from '../common/icon.tsx';
+import { Preview } from '../common/user-text.tsx';
 import { type Kind, kinds } from './kinds.ts';
 
 const SHOWN_MS = 6000;
@@ -29,7 +30,9 @@ export function Toasts({ toasts, onDismiss }: { toasts: Toast[]; onDismiss(toast
           <Icon name={toast.kind} />
           <div className="grow">
             <strong>{kinds[toast.kind].label}</strong>
-            <p className="clip">{toast.data}</p>
+            <p className="clip">
+              <Preview text={toast.data} />
+            </p>
           </div>
           <IconButton icon="close" label="Dismiss" onClick={() => onDismiss(toast)} />
         </div>

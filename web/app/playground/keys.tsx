@@ -2,6 +2,7 @@ import type { Client } from 'keywire/client';
 import { useIdentity, useKeywire } from 'keywire/react';
 import { type ReactNode, useCallback, useState } from 'react';
 import { Empty, Problem } from '../common/parts.tsx';
+import { Preview, UserText } from '../common/user-text.tsx';
 import { usePolled } from './use-polled.ts';
 
 const MAX_KEYS = 100;
@@ -111,8 +112,12 @@ function Value({ name, type }: { name: string; type: string }): ReactNode {
       </small>
       {items.slice(0, MAX_ITEMS).map(([label, item]) => (
         <pre key={`${label} ${item}`}>
-          {label !== '' && <span className="muted">{label} </span>}
-          {item}
+          {label !== '' && (
+            <span className="muted">
+              <Preview text={`${label}`} />{' '}
+            </span>
+          )}
+          <UserText text={item} />
         </pre>
       ))}
     </div>
