@@ -71,8 +71,10 @@ describeWith('chromium', 'curl')('the notifications app', () => {
     const inboxes = ['email', 'chat', 'friend'].map((kind) => `inbox:ada:${kind}`);
     const postToAll = (text) => backEnd.batch(inboxes.map((inbox) => ['FEED.POST', inbox, text]));
 
-    for (let round = 0; round < 10; round++) {
-      const marking = tabs.map((tab) => tab.getByRole('button', { name: 'Mark all read' }).dispatchEvent('click'));
+    await postToAll('first');
+    await bellOf(tabs[0]).toBe('3 unread');
+    for (let round = 0; round < 9; round++) {
+      const marking = tabs.map((tab) => tab.evaluate("document.querySelector('.inbox-head button').click()"));
       await Promise.all([postToAll(`round ${round}`), ...marking]);
     }
     await postToAll('last');

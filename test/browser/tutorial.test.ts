@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { createServer } from 'vite';
 import { expect, it, onTestFinished } from 'vitest';
-import { enter, textsOf, useChromium } from '../support/browser.ts';
+import { enter, reconnectNow, textsOf, useChromium } from '../support/browser.ts';
 import { startChild } from '../support/child.ts';
 import { secret } from '../support/gateway.ts';
 import { describeWith } from '../support/installed.ts';
@@ -73,6 +73,7 @@ describeWith('chromium')("the tutorial's guestbook", () => {
     await enter(bob.getByRole('textbox'), 'Anyone?');
     await entriesOf(bob).toEqual(['ada: Hello ', 'bob: Anyone? (pending)']);
     gateway = await startGateway();
+    await reconnectNow(ada, bob);
     await entriesOf(ada).toEqual(['ada: Hello ', 'bob: Anyone? ']);
 
     for (const page of [ada, bob]) await page.close();
