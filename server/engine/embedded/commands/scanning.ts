@@ -21,7 +21,7 @@ const DEFAULT_COUNT = 10;
 /** Redis returns a collection this small in one page whatever the count, and programs have come to rely on it. */
 const SINGLE_PAGE_ITEMS = 128;
 /** A page ends early once its pattern may have cost this many byte comparisons. */
-const MAX_PAGE_STEPS = 16_000_000;
+const MAX_PAGE_STEPS = 2_000_000;
 
 export function toCursor(text: Bytes): number {
   if (!/^[+-]?\d{0,20}$/.test(text) || Number.isNaN(Number(text))) throw refusal('invalid cursor');
