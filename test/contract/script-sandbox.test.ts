@@ -27,6 +27,23 @@ describe("the embedded engine's Lua sandbox", () => {
     expect(await client.send('EVAL', 'return redis.call("GET", "k")', 0)).toBe('kept');
   });
 
+  it('stops compiling at the time limit', async () => {
+    const client = await connect({ maxScriptMs: 100 });
+
+    const frame = await client.request('SCRIPT', 'LOAD', `local a return ${'a or '.repeat(200_000)}1`);
+
+    expect(frame).toMatchObject({ code: 'LIMIT', message: expect.stringContaining('maxScriptMs') });
+  });
+
+  it("stops at the time limit while it hands a script arguments that collide in Lua's table of strings", async () => {
+    const client = await connect({ maxScriptMs: 100, maxFrameBytes: 2 ** 23 });
+    const colliding = Array.from({ length: 150_000 }, (_, index) => `${index}`.padStart(16, 0).replace(/./g, '$&x'));
+
+    const frame = await client.sendRaw(JSON.stringify(['EVAL', 'return 1', 0, ...colliding]));
+
+    expect(frame).toMatchObject({ code: 'LIMIT', message: expect.stringContaining('maxScriptMs') });
+  });
+
   const doubled = 'local t = {("x"):rep(1000)} for _ = 1, 40 do t = {t, t} end';
 
   it.each([
@@ -92,6 +109,8 @@ describe("the embedded engine's Lua sandbox", () => {
       '_G.x = 1',
       'rawset(_G, "x", 1)',
       'redis.call = 1',
+      'table.insert(_G, 1)',
+      'table.insert(string, 1, 1)',
       'getmetatable("").__index.len = 1',
     ]) {
       expect(await fails(change)).toContain('readonly table');

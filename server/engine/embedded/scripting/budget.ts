@@ -15,6 +15,7 @@ export class ScriptStopped extends ReplyError {
 
 /** About what one value costs outside Lua, beyond its bytes. */
 const VALUE_OVERHEAD_BYTES = 32;
+const PUSHES_PER_TIME_CHECK = 256;
 /** The longest that `node:vm` takes. */
 const MAX_TIMEOUT_MS = 2 ** 32 - 1;
 
@@ -22,8 +23,9 @@ const MAX_TIMEOUT_MS = 2 ** 32 - 1;
 export class Budget {
   /** Whether the code that runs now may be cut off at any instruction, and so must not touch the data. */
   isInterruptible = false;
-  private deadline = 0;
+  private deadline = Infinity;
   private copiedBytes = 0;
+  private pushes = 0;
   private readonly interruptible = { context: createContext({ run: undefined }), script: new Script('run()') };
 
   constructor(private readonly limits: ScriptLimits) {}
@@ -33,8 +35,17 @@ export class Budget {
     this.startCopy();
   }
 
+  stop(): void {
+    this.deadline = Infinity;
+  }
+
   checkTime(): void {
     if (performance.now() > this.deadline) throw this.outOfTime();
+  }
+
+  /** Lua hashes only a sample of a long string, so pushing many that collide takes quadratic time. */
+  countPush(): void {
+    if (++this.pushes % PUSHES_PER_TIME_CHECK === 0) this.checkTime();
   }
 
   checkMemory(bytes: number): void {

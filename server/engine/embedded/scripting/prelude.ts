@@ -3,14 +3,14 @@
  * that runs a script: that returns true and the result, or false, the error and its line.
  */
 export const prelude = `
-local host, null, seed = ...
+local host, bit, null, seed = ...
 local getinfo = debug.getinfo
 math.randomseed(seed)
 
 local sealed = {}
 local function refuseChange() error('Attempt to modify a readonly table', 2) end
 local function readOnly(contents)
-  local view = setmetatable({}, { __index = contents, __newindex = refuseChange, __metatable = false })
+  local view = setmetatable({}, { __index = contents, __newindex = refuseChange, __metatable = false, isSealed = true })
   sealed[view] = true
   return view
 end
@@ -41,6 +41,7 @@ local globals = {
     replicate_commands = function() return true end,
   }),
   cjson = readOnly({ encode = host.encode, decode = host.decode, null = null }),
+  bit = readOnly(bit),
   string = readOnly(string),
   table = readOnly(table),
   math = readOnly(math),

@@ -2,6 +2,7 @@ import { randomInt } from 'node:crypto';
 import type { Logger } from '../../../environment.ts';
 import type { Bytes } from '../../bytes.ts';
 import { type Reply, ReplyError } from '../../reply.ts';
+import { bit } from './bit.ts';
 import type { Budget } from './budget.ts';
 import { cjson } from './cjson.ts';
 import { oneLine, readReply } from './conversions.ts';
@@ -15,6 +16,8 @@ import { widenFormat } from './wide-format.ts';
 const HOOK_ON_CALLS = 1;
 const HOOK_ON_COUNT = 8;
 const INSTRUCTIONS_PER_HOOK = 200;
+/** Lua's compiler never looks at the clock, and its time can grow with the square of the source. */
+const MAX_UNWATCHED_SOURCE_BYTES = 8192;
 
 export interface Script {
   readonly sha: string;
@@ -41,12 +44,14 @@ export class Sandbox {
     }
     watchSlowFunctions(stack);
     widenFormat(stack);
+    guardInsert(stack);
 
     stack.pushCompiled(prelude, '=keywire');
     stack.pushRecord({ ...redisLibrary(execute, log), ...cjson }, (run) => stack.pushFunction(run));
+    stack.pushRecord(bit, (run) => stack.pushFunction(run));
     stack.push(null);
     stack.push(randomInt(2 ** 31));
-    api.lua_call(state, 3, 1);
+    api.lua_call(state, 4, 1);
     this.runner = api.luaL_ref(state, REGISTRY);
 
     const hook = this.instance.install('lua_Hook', () => budget.checkTime());
@@ -62,7 +67,8 @@ export class Sandbox {
   compile({ sha, source }: Script): ReplyError | undefined {
     if (this.compiled.has(sha)) return undefined;
     const { stack } = this;
-    if (stack.pushCompiled(source, '@user_script')) {
+    const load = (): number => Number(stack.pushCompiled(source, '@user_script'));
+    if (source.length > MAX_UNWATCHED_SOURCE_BYTES ? stack.budget.interrupting(load) : load()) {
       this.compiled.set(sha, stack.api.luaL_ref(stack.state, REGISTRY));
       return undefined;
     }
@@ -87,4 +93,16 @@ export class Sandbox {
     api.lua_settop(state, 0);
     return reply;
   }
+}
+
+/** `table.insert` ignores `__newindex`, so through it a script could leave values in a library for the next one. */
+function guardInsert(stack: Stack): void {
+  stack.wrap('table.insert', (caller, original) => {
+    if (caller.api.lua_getmetatable(caller.state, 1)) {
+      caller.pushField('isSealed');
+      if (caller.boolean(-1)) caller.raise('Attempt to modify a readonly table');
+      caller.api.lua_settop(caller.state, -3);
+    }
+    return original();
+  });
 }

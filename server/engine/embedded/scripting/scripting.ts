@@ -91,6 +91,8 @@ export class Scripting {
       return reply;
     } catch (error) {
       throw error instanceof RangeError ? new ScriptStopped('nested too deeply') : error;
+    } finally {
+      budget.stop();
     }
   }
 }

@@ -55,6 +55,7 @@ export class Stack {
 
   push(value: Bytes | number | boolean | null): void {
     const { api, state } = this;
+    this.budget.countPush();
     if (typeof value === 'string') this.withBytes(value, (start) => api.lua_pushlstring(state, start, value.length));
     else if (typeof value === 'number') api.lua_pushnumber(state, value);
     else if (value === null) api.lua_pushlightuserdata(state, 0);
