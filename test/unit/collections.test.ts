@@ -11,7 +11,7 @@ import { toId } from '../../server/engine/embedded/collections/stream-id.ts';
 describe('RankedTree', () => {
   it('keeps order and ranks as it grows three levels deep and empties again', () => {
     const numbers = [...new Set(fc.sample(fc.noBias(fc.nat()), { seed: 1, numRuns: 10_000 }))];
-    const tree = new RankedTree((a, b) => a < b);
+    const tree = new RankedTree({ scoreOf: (item) => item >> 21, precedes: (a, b) => a < b });
     const expectToHold = (held) => {
       const sorted = held.toSorted((a, b) => a - b);
       const middle = sorted.length >> 1;

@@ -1,7 +1,7 @@
 import type { Bytes } from '../../bytes.ts';
 import { type Effect, inBatches } from './collection.ts';
 import { NamedItems } from './named-items.ts';
-import { RankedTree } from './ranked-tree.ts';
+import { type Order, RankedTree } from './ranked-tree.ts';
 
 /** Never changed, so that copies of a set can share it. */
 export interface Scored {
@@ -9,14 +9,16 @@ export interface Scored {
   readonly score: number;
 }
 
-const MEMBER_OVERHEAD_BYTES = 184;
+const MEMBER_OVERHEAD_BYTES = 200;
 
 export const precedes = (a: Scored, b: Scored): boolean =>
   a.score < b.score || (a.score === b.score && a.member < b.member);
 
+const byScore: Order<Scored> = { scoreOf: ({ score }) => score, precedes };
+
 export class SortedSet extends NamedItems<Scored> {
   readonly type = 'zset';
-  private readonly order = new RankedTree(precedes);
+  private readonly order = new RankedTree(byScore);
 
   static of(items: readonly Scored[]): SortedSet {
     const set = new SortedSet();
@@ -24,10 +26,17 @@ export class SortedSet extends NamedItems<Scored> {
     return set;
   }
 
-  set(item: Scored): void {
-    const old = this.put(item.member, item);
+  /** Returns whether the member is new. Giving one the score that it has is no change. */
+  set(item: Scored): boolean {
+    const old = this.table.set(item.member, item);
+    if (old?.score === item.score) {
+      this.table.set(item.member, old);
+      return false;
+    }
     if (old) this.order.delete(old);
     this.order.add(item);
+    this.changed(old ? 0 : this.bytesOf(item.member));
+    return !old;
   }
 
   override delete(member: Bytes): boolean {

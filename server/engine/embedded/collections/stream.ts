@@ -1,6 +1,6 @@
 import type { Bytes } from '../../bytes.ts';
 import { Collection, type Effect } from './collection.ts';
-import { RankedTree } from './ranked-tree.ts';
+import { type Order, RankedTree } from './ranked-tree.ts';
 import { formatId, type StreamId } from './stream-id.ts';
 
 export interface StreamEntry {
@@ -12,7 +12,7 @@ const EMPTY_BYTES = 400;
 const ENTRY_OVERHEAD_BYTES = 144;
 const FIELD_OVERHEAD_BYTES = 32;
 
-const precedes = (a: StreamEntry, b: StreamEntry): boolean => a.id < b.id;
+const byId: Order<StreamEntry> = { scoreOf: ({ id }) => Number(id), precedes: (a, b) => a.id < b.id };
 
 const bytesOf = ({ fields }: StreamEntry): number =>
   fields.reduce((sum, field) => sum + FIELD_OVERHEAD_BYTES + field.length, ENTRY_OVERHEAD_BYTES);
@@ -22,7 +22,7 @@ export class Stream extends Collection {
   override bytes = EMPTY_BYTES;
   /** The highest id ever added, which outlives its entry. */
   lastId: StreamId = 0n;
-  private readonly entries = new RankedTree(precedes);
+  private readonly entries = new RankedTree(byId);
 
   get size(): number {
     return this.entries.size;

@@ -12,6 +12,7 @@ export const NOT_A_FLOAT = 'value is not a valid float';
 
 /** Redis takes only the plain form: no plus sign, spaces or leading zeros. */
 const INTEGER = /^(?:0|-?[1-9]\d{0,18})$/;
+const MAX_EXACT_DIGITS = 15;
 export const DECIMAL = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:e([+-]?\d+))?$/i;
 export const INFINITY = /^[+-]?inf(?:inity)?$/i;
 
@@ -53,7 +54,19 @@ export function parseDouble(text: Bytes): number {
   return Number.NaN;
 }
 
+/** Most scores are a few digits, which this reads several times as fast as `parseDouble`. NaN for any other text. */
+function parseDigits(text: Bytes): number {
+  let value = text.length > 0 && text.length <= MAX_EXACT_DIGITS ? 0 : Number.NaN;
+  for (let at = 0; at < text.length && value >= 0; at++) {
+    const digit = text.charCodeAt(at) - 0x30;
+    value = digit >= 0 && digit <= 9 ? value * 10 + digit : Number.NaN;
+  }
+  return value;
+}
+
 export function toDouble(text: Bytes, complaint = NOT_A_FLOAT): number {
+  const whole = parseDigits(text);
+  if (whole >= 0) return whole;
   const value = parseDouble(text);
   const isOutOfRange = (value === 0 || !Number.isFinite(value)) && /^[^e1-9]*[1-9]/i.test(text);
   if (Number.isNaN(value) || isOutOfRange) throw refusal(complaint);

@@ -29,6 +29,10 @@ const sortedSets: Poppable<SortedSet, End> = {
 const ADD_FLAG = /^(?:NX|XX|GT|LT|CH|INCR)$/i;
 
 function add(keyspace: Keyspace, args: Bytes[], isIncrement: boolean): Reply {
+  if (args.length === 3 && !isIncrement && !ADD_FLAG.test(args[1])) {
+    const item = { member: args[2], score: toDouble(args[1]) };
+    return keyspace.edit(args[0], SortedSet).set(item) ? 1 : 0;
+  }
   const flags = { NX: false, XX: false, GT: false, LT: false, CH: false, INCR: isIncrement };
   let first = 1;
   while (first < args.length && ADD_FLAG.test(args[first]))
