@@ -1,4 +1,4 @@
-import type { Condition, Shape } from './shapes.ts';
+import { type Condition, optionWord, type Shape } from './shapes.ts';
 
 /** What a rule can allow, by the kind of name that it is about. */
 export const permissions = {
@@ -69,7 +69,7 @@ export function namesAt(at: Positions, args: readonly string[]): string[] {
   if (typeof at === 'number') return args.slice(at, at + 1);
   if ('countAt' in at) return args.slice(at.countAt + 1, at.countAt + 1 + Math.max(0, Number(args[at.countAt])));
   if ('halfAfter' in at) {
-    const rest = args.slice(args.findIndex((arg) => arg.toUpperCase() === at.halfAfter) + 1);
+    const rest = args.slice(args.findIndex((arg) => optionWord(arg) === at.halfAfter) + 1);
     return rest.slice(0, Math.ceil(rest.length / 2));
   }
   const names = args.slice(at.first, at.last < 0 ? args.length + at.last + 1 : at.last + 1);

@@ -49,9 +49,12 @@ export interface Condition {
   readonly among?: readonly string[];
 }
 
+/** An argument as Redis reads it for an option: in any case, and only up to a NUL byte. */
+export const optionWord = (arg: unknown): string => String(arg).split('\0', 1)[0].toUpperCase();
+
 export function holds({ from, option, pastKeys, among }: Condition, args: readonly unknown[]): boolean {
   for (let index = from + (pastKeys ? Math.max(0, Number(args[0])) : 0); index < args.length; index++) {
-    const word = String(args[index]).toUpperCase();
+    const word = optionWord(args[index]);
     if (!option || word === option) return true;
     if (among && !among.includes(word)) break;
   }

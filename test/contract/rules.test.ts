@@ -56,6 +56,7 @@ describe.each(engines)('rules on $name', (engine) => {
       ['RENAME', 'public:a', 'user:ann:stolen'],
       ['ZUNIONSTORE', 'user:ann:z', 2, 'user:ann:y', 'user:bob:z'],
       ['XREAD', 'COUNT', 1, 'streams', 'user:ann:s', 'user:bob:s', 0, 0],
+      ['XREAD', 'STREAMS\0', 'secret', 'STREAMS', 'public:a', 0],
       ['WATCH', 'user:bob:a'],
     ]) {
       expect([command, await ann.request(...command)]).toMatchObject([command, denied]);
@@ -71,6 +72,7 @@ describe.each(engines)('rules on $name', (engine) => {
     for (const command of [
       ['SET', 'drop:a', 'x', 'get'],
       ['GETDEL', 'drop:a'],
+      ['SET', 'drop:a', 'x', 'GET\0, as Redis reads it'],
       ['ZADD', 'drop:z', 'xx', 'incr', 1, 'ch'],
       ['INCR', 'drop:n'],
       ['LPOP', 'drop:l'],
