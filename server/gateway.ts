@@ -4,6 +4,7 @@ import { resolveConfig } from './config/config.ts';
 import type { GatewayOptions } from './config/options.ts';
 import { mount } from './mount.ts';
 import type { Keywire } from './transports/in-process.ts';
+import { UpgradingOnlyToWebSockets } from './transports/websocket/upgrades.ts';
 
 /** Room for a crowd that reconnects at once. The system caps it at its own limit. */
 const BACKLOG = 8192;
@@ -30,6 +31,7 @@ export function createGateway(options: GatewayOptions = {}): Gateway {
     trustProxy: config.trustProxy,
     requestTimeout: REQUEST_TIMEOUT_MS,
     forceCloseConnections: true,
+    http: { IncomingMessage: UpgradingOnlyToWebSockets },
   });
   app.setNotFoundHandler((_request, reply) => reply.code(404).send({ error: 'not found' }));
   const { keywire, started } = mount(app, config);

@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import fastifyWebsocket from '@fastify/websocket';
 import type { FastifyInstance } from 'fastify';
 import { CloseCode } from '../shared/protocol/codes.ts';
 import { Access } from './access/access.ts';
@@ -14,6 +13,7 @@ import { Feeds } from './feeds/feeds.ts';
 import { routes } from './routes.ts';
 import { inProcess, type Keywire } from './transports/in-process.ts';
 import { RespServer } from './transports/resp/resp-server.ts';
+import { routeUpgrades } from './transports/websocket/upgrades.ts';
 
 /** An engine that takes longer to start, as on a long load, does so behind a false `/readyz`. */
 const START_PATIENCE_MS = 2000;
@@ -38,7 +38,7 @@ export function mount(app: FastifyInstance, config: Config, prefix?: string): Mo
     isStopping = true;
     for (const connection of connections) connection.close(CloseCode.restarting, 'server restarting');
   });
-  if (!app.hasDecorator('websocketServer')) app.register(fastifyWebsocket);
+  routeUpgrades(app, config.limits.authTimeoutMs);
   app.register(routes, { config, services, prefix });
   app.addHook('preClose', () => resp.close());
 

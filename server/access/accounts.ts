@@ -16,6 +16,8 @@ export interface Member {
 /** What the connections of one user, or of one address, have in common. */
 export class Account {
   readonly members = new Set<Member>();
+  /** The memory that its subscriptions, watches and queued commands take. */
+  heldBytes = 0;
   private turn = -1;
   private bytesRead = 0;
 

@@ -13,6 +13,9 @@ export interface Grant extends Need {
   resume(): void;
 }
 
+/** About the memory that it takes to subscribe to a name, watch it or queue it. */
+export const heldBytes = (name: Bytes): number => name.length + 400;
+
 /** One connection's grants, and the memberships that they rest on. */
 export class Grants {
   private readonly verdicts = new Map<Grant, Verdict>();
@@ -23,18 +26,25 @@ export class Grants {
     /** Those that rest on a membership are listed here, to be checked again and again. */
     private readonly conditional: Set<Grants>,
     private identity: Identity,
+    /** Hears how much more or less memory they take. */
+    private readonly onResize: (bytes: number) => void,
   ) {}
 
   add(grant: Grant): void {
     const verdict = this.rules.judge(this.identity, grant);
+    if (!this.verdicts.has(grant)) this.onResize(heldBytes(grant.name));
     this.verdicts.set(grant, verdict);
     if (verdict !== true) this.conditional.add(this);
   }
 
   delete(grant: Grant): void {
-    this.verdicts.delete(grant);
+    if (this.verdicts.delete(grant)) this.onResize(-heldBytes(grant.name));
     this.suspended.delete(grant);
     if (this.verdicts.size === 0) this.conditional.delete(this);
+  }
+
+  clear(): void {
+    for (const grant of this.verdicts.keys()) this.delete(grant);
   }
 
   /** Judges every grant again for a new token. Those that now rest on a membership await `review`. */

@@ -12,6 +12,8 @@ import type { Need } from './rules.ts';
 
 /** Enough to sign in, and little more. */
 const STRANGER_FRAME_BYTES = 16 * 1024;
+/** Half of the longest string that V8 can build. */
+const OPERATOR_REPLY_BYTES = 256 * 1024 * 1024;
 
 export interface Guarded {
   readonly session: Session;
@@ -27,6 +29,7 @@ export class Guard implements Member {
   private userAccount: Account | undefined;
   private addressAccount: Account | undefined;
   private grants: Grants | undefined;
+  private heldBytes = 0;
   private deadline: NodeJS.Timeout | undefined;
 
   constructor(
@@ -42,6 +45,10 @@ export class Guard implements Member {
 
   get maxFrameBytes(): number {
     return this.isStranger ? STRANGER_FRAME_BYTES : this.access.limits.maxFrameBytes;
+  }
+
+  get maxReplyBytes(): number {
+    return this.identity.isOperator ? OPERATOR_REPLY_BYTES : this.access.limits.maxReplyBytes;
   }
 
   /** What this connection's share of the engine is counted under. */
@@ -96,12 +103,29 @@ export class Guard implements Member {
   /** Keeps checking access that was just allowed, until `release`. */
   hold(grant: Grant): void {
     if (this.identity.isOperator) return;
-    this.grants ??= new Grants(this.access.rules, this.access.conditionalGrants, this.identity);
+    this.grants ??= new Grants(this.access.rules, this.access.conditionalGrants, this.identity, (bytes) =>
+      this.countHeld(bytes),
+    );
     this.grants.add(grant);
   }
 
   release(grant: Grant): void {
     this.grants?.delete(grant);
+  }
+
+  /** Refuses to let a user's connections together hold this many bytes more, if that is too much. */
+  holdingRefusal(bytes: number): ReplyError | undefined {
+    const { maxHeldBytes } = this.access.limits;
+    if (!this.account || this.account.heldBytes + bytes <= maxHeldBytes) return undefined;
+    return new ReplyError(
+      'LIMIT',
+      `a user's subscriptions, watches and queued commands may take at most ${maxHeldBytes} bytes`,
+    );
+  }
+
+  countHeld(bytes: number): void {
+    this.heldBytes += bytes;
+    if (this.account) this.account.heldBytes += bytes;
   }
 
   holdReads(isHeld: boolean): void {
@@ -114,6 +138,7 @@ export class Guard implements Member {
 
   leave(): void {
     clearTimeout(this.deadline);
+    this.grants?.clear();
     this.userAccount?.members.delete(this);
     this.addressAccount?.members.delete(this);
     this.userAccount = this.addressAccount = this.grants = undefined;
@@ -132,7 +157,10 @@ export class Guard implements Member {
       if (!this.userAccount) return tooMany('user', limits.maxConnectionsPerUser);
     }
     this.identity = identity;
+    const { heldBytes } = this;
+    this.countHeld(-heldBytes);
     this.account = this.userAccount ?? this.addressAccount;
+    this.countHeld(heldBytes);
     this.pace = this.account?.pace ?? new Pace();
     clearTimeout(this.deadline);
     if (this.isStranger) this.closeAt(clock() + limits.authTimeoutMs, 'send AUTH first');

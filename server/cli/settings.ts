@@ -16,7 +16,7 @@ const flags = {
   redis: 'text',
   fsync: 'text',
   'log-level': 'text',
-  'trust-proxy': 'text',
+  'trust-proxy': 'list',
   origins: 'list',
   'jwks-url': 'text',
   issuer: 'text',

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { z } from 'zod';
+import { SECRET_ALGORITHM } from '../access/credentials.ts';
 import { isLoopback } from '../access/loopback.ts';
 import type { Rule } from '../access/rules.ts';
 import { type Bytes, toBytes } from '../engine/bytes.ts';
@@ -23,6 +24,8 @@ export function resolveConfig(input: unknown, { isPlugin }: { isPlugin: boolean 
   atMostOne(options, 'dataDir', 'memory', 'redis');
   atMostOne(options, 'publicKey', 'jwksUrl');
   if (secret && secret === apiKey) throw new Error('invalid config: secret and apiKey must differ');
+  const keyless = options.algorithms?.find((name) => !(name === SECRET_ALGORITHM ? secret : (publicKey ?? jwksUrl)));
+  if (keyless) throw new Error(`invalid config: algorithms: no secret or key is set that ${keyless} could use`);
 
   const isSecured = Boolean(secret ?? apiKey ?? publicKey ?? jwksUrl ?? authenticate);
   if (!isSecured) {

@@ -22,6 +22,8 @@ export const limitsSchema = z.strictObject({
   commandsPerSecond: limit(2000),
   bytesPerSecond: limit(4 * MIB),
   maxReplyBytes: limit(4 * MIB),
+  maxHeldBytes: limit(32 * MIB),
+  maxCostlyCommands: limit(16),
   maxConnectionsPerUser: limit(100),
   maxConnectionsPerAddress: limit(1000),
   authTimeoutMs: limit(10_000),

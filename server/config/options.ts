@@ -48,7 +48,9 @@ export const optionsSchema = z.strictObject({
   local: z.boolean().default(false),
   playground: z.boolean().default(true),
   logLevel: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
-  trustProxy: z.union([z.string().min(1), z.array(z.string())]).optional(),
+  trustProxy: z
+    .array(z.union([z.ipv4(), z.ipv6(), z.cidrv4(), z.cidrv6()], 'expected an address or a range'))
+    .optional(),
 
   dataDir: z.string().min(1).optional(),
   memory: z.boolean().default(false),

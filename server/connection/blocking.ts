@@ -44,11 +44,12 @@ async function wait(connection: Connection, { command, args }: KnownRequest, ans
   );
 
   for (const grant of grants) guard.hold(grant);
-  connection.isBlocked = true;
+  connection.endWait = interrupt;
+  connection.client.keepListening?.();
   services.counts.blocked++;
   const reply = await answer;
   services.counts.blocked--;
-  connection.isBlocked = false;
+  connection.endWait = undefined;
   for (const grant of grants) guard.release(grant);
   return reply ?? interruption ?? null;
 }

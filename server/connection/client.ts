@@ -26,7 +26,7 @@ export class Request {
   /** About what it takes to keep. */
   get bytes(): number {
     let bytes = typeof this.id === 'string' ? this.id.length : 0;
-    for (const arg of this.args) bytes += arg.length + 3;
+    for (const arg of this.args) bytes += arg.length + 16;
     return bytes;
   }
 
@@ -55,6 +55,8 @@ export interface Client {
   /** Returns the reply's size on the wire. */
   reply(request: Request, reply: Reply): number;
   holdReads?(isHeld: boolean): void;
+  /** `Connection.endWait` has been set, so the client must be read for a while longer to notice it leave. */
+  keepListening?(): void;
   useProtocol?(protocol: Protocol): void;
   /** Sends what is pending, then hangs up. */
   close(code: CloseCode, reason: string): void;

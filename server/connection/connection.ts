@@ -6,7 +6,7 @@ import type { Session } from '../engine/engine.ts';
 import { type Answer, type Eventually, type Reply, ReplyError } from '../engine/reply.ts';
 import type { Client, Protocol, Request } from './client.ts';
 import { dispatch } from './dispatch.ts';
-import { limitReply, replyLimit } from './reply-size.ts';
+import { limitReply } from './reply-size.ts';
 import { Responses, type Slot } from './responses.ts';
 import { countError, type Services, tally } from './services.ts';
 import { Subscriptions } from './subscriptions.ts';
@@ -27,8 +27,8 @@ export class Connection {
   protocol: Protocol;
   name: Bytes | null = null;
   isClosed = false;
-  /** A blocking command is waiting for data. */
-  isBlocked = false;
+  /** While a blocking command waits for data, this ends it with an error. */
+  endWait: ((error: ReplyError) => void) | undefined;
   /** The client has sent its last request. */
   hasEnded = false;
   /** How many things the next request is waiting for. */
@@ -56,8 +56,9 @@ export class Connection {
     if (connections.size >= limits.maxConnections) {
       return new ReplyError('LIMIT', `the gateway already has ${limits.maxConnections} connections`);
     }
-    connections.add(this);
-    return this.guard.enter(identity);
+    const refusal = this.guard.enter(identity);
+    if (!refusal) connections.add(this);
+    return refusal;
   }
 
   /** Runs requests until there are none, or something has to be waited for. */
@@ -76,7 +77,7 @@ export class Connection {
   /** The client has gone or sends no more. What it sent still runs, up to a command that would block. */
   end(): void {
     this.hasEnded = true;
-    if (this.isBlocked) this.close(CloseCode.normal, '');
+    if (this.endWait) this.close(CloseCode.normal, '');
     else this.resume();
   }
 
@@ -118,11 +119,12 @@ export class Connection {
   }
 
   beginTransaction(): Transaction {
-    this.transaction ??= new Transaction(this.services.limits);
+    this.transaction ??= new Transaction(this.services.limits, this.guard);
     return this.transaction;
   }
 
   endTransaction(): void {
+    this.transaction?.end();
     this.transaction = undefined;
     this.session.unwatch();
   }
@@ -167,8 +169,8 @@ export class Connection {
   send(request: Request, reply: Reply): void {
     if (this.isClosed) return;
     if (reply instanceof ReplyError) countError(this.services.counts, reply);
-    const { identity, pace } = this.guard;
-    const limited = limitReply(request, reply, replyLimit(identity, this.services.limits), pace);
+    const { maxReplyBytes, pace } = this.guard;
+    const limited = limitReply(request, reply, maxReplyBytes, pace);
     pace.spendBytes(this.client.reply(request, limited));
     if (this.isQuitting && this.responses.pending === 0) this.close(CloseCode.normal, '');
   }

@@ -1,5 +1,6 @@
 import type { CommandName } from '../../shared/commands/index.ts';
 import { namesAt } from '../../shared/commands/row.ts';
+import { heldBytes } from '../access/grants.ts';
 import { findCommand, resolveCommand } from '../engine/command.ts';
 import { type Answer, andThen, ReplyError } from '../engine/reply.ts';
 import { block } from './blocking.ts';
@@ -42,7 +43,7 @@ function proceedUnless(
 function proceed(connection: Connection, request: KnownRequest): Answer {
   const { transaction } = connection;
   if (transaction?.queue || !passesThrough(request)) return handle(connection, request);
-  if (request.command.blocks) return block(connection, request);
+  if (request.command.blocks) return holdingRefusal(connection, request) ?? block(connection, request);
   if (request.command.publishes) connection.responses.holdPushes();
   const answer = connection.session.run(request);
   if (answer instanceof Promise && !request.command.writes && !request.command.publishes)
@@ -57,9 +58,12 @@ function handle(connection: Connection, request: KnownRequest): Answer {
     if (transaction?.queue && handler.inMulti === 'refused') {
       return refuse(connection, request, new ReplyError('ERR', 'Command not allowed inside a transaction'));
     }
-    return caught(() => handler.act(connection, request.args, request));
+    return holdingRefusal(connection, request) ?? caught(() => handler.act(connection, request.args, request));
   }
-  if (transaction?.queue) return transaction.add(request, transaction.queue);
+  if (transaction?.queue) {
+    const refusal = connection.guard.holdingRefusal(request.bytes);
+    return refusal ? refuse(connection, request, refusal) : transaction.add(request, transaction.queue);
+  }
   return connection.after(planFor(connection, request, handler), (plan) => {
     if (plan instanceof ReplyError) return plan;
     if (request.command.publishes) responses.holdPushes();
@@ -78,6 +82,15 @@ function refuse(connection: Connection, request: Request, error: ReplyError): Re
   const isLostWatch = name === 'WATCH' && error.code !== 'ERR';
   if (connection.transaction?.queue || isLostWatch) connection.beginTransaction().isDoomed = true;
   return error;
+}
+
+/** For a command that keeps the names it is given, as subscribing, watching and blocking do. */
+function holdingRefusal(connection: Connection, request: KnownRequest): ReplyError | undefined {
+  const { access } = request.command;
+  if (typeof access === 'string') return undefined;
+  const bytes = namesAt(access[0].at, request.args).reduce((sum, name) => sum + heldBytes(name), 0);
+  const refusal = connection.guard.holdingRefusal(bytes);
+  return refusal && refuse(connection, request, refusal);
 }
 
 function modeRefusal({ protocol, subscriptions }: Connection, { command }: KnownRequest): ReplyError | undefined {

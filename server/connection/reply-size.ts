@@ -1,46 +1,34 @@
-import type { Identity } from '../access/identity.ts';
 import type { Pace } from '../access/pace.ts';
-import type { Limits } from '../config/limits.ts';
 import type { CommandCall } from '../engine/engine.ts';
-import { type Reply, ReplyError } from '../engine/reply.ts';
+import { type Reply, ReplyError, replyBytes, replyTooLarge } from '../engine/reply.ts';
 import type { Request } from './client.ts';
 
-/** Half of the longest string that V8 can build. */
-const MAX_OPERATOR_REPLY_BYTES = 256 * 1024 * 1024;
-/** Stands for the time that an item takes to encode, as well as for its punctuation. */
-const ITEM_OVERHEAD_BYTES = 32;
+/** What a write has taken out would be lost unsent, so it may pass the limit by this much. */
+const TAKEN_ALLOWANCE_BYTES = 16 * 1024 * 1024;
+/** No reply is refused that is hardly larger than its refusal. */
+const ALWAYS_SENT_BYTES = 1024;
 
-export const replyLimit = (identity: Identity, limits: Limits): number =>
-  identity.isOperator ? MAX_OPERATOR_REPLY_BYTES : limits.maxReplyBytes;
-
-/**
- * Replaces a reply that is too large to encode with an error, since a small request can name one
- * large value many times. What a write returns is always sent, or what it took out would be lost.
- */
+/** Replaces a reply that is too large to encode with an error. A small request can name one large value many times. */
 export function limitReply(request: Request, whole: Reply, limit: number, pace?: Pace): Reply {
-  return sizeOf(whole) <= limit ? whole : trim(request, whole, limit, pace);
+  if (replyBytes(whole) <= limit) return whole;
+  // Gathering it was work too.
+  pace?.spendBytes(limit);
+  return trim(request, whole, limit);
 }
 
-function trim(request: Request, whole: Reply, limit: number, pace?: Pace): Reply {
+function trim(request: Request, whole: Reply, limit: number): Reply {
   let room = limit;
-  const fit = (reply: Reply, call: Partial<CommandCall>): Reply => {
-    const size = sizeOf(reply);
-    if (size > Math.max(room, 1024) && !call.command?.writes) {
-      // Gathering it was work too, which is counted once.
-      if (room > 0) pace?.spendBytes(room);
-      room = 0;
-      return new ReplyError('LIMIT', `the reply is over ${limit} bytes; ask for less at a time`);
+  const fit = (reply: Reply, { command }: Partial<CommandCall>): Reply => {
+    const size = replyBytes(reply);
+    const hasTaken = command?.writes && command.name !== 'GETEX';
+    if (size > Math.max(room + (hasTaken ? TAKEN_ALLOWANCE_BYTES : 0), ALWAYS_SENT_BYTES)) {
+      return command?.writes
+        ? new ReplyError('LIMIT', `the command ran, but its reply is over ${limit} bytes`)
+        : replyTooLarge(limit);
     }
     room -= size;
     return reply;
   };
   const { queued } = request;
   return queued && Array.isArray(whole) ? whole.map((reply, index) => fit(reply, queued[index])) : fit(whole, request);
-}
-
-function sizeOf(reply: Reply): number {
-  if (typeof reply === 'string') return ITEM_OVERHEAD_BYTES + reply.length;
-  let size = ITEM_OVERHEAD_BYTES;
-  if (Array.isArray(reply)) for (const item of reply) size += sizeOf(item);
-  return size;
 }

@@ -1,3 +1,6 @@
+import { costlyCommands } from '../../shared/commands/costly.ts';
+import { heldBytes } from '../access/grants.ts';
+import type { Guard } from '../access/guard.ts';
 import type { Limits } from '../config/limits.ts';
 import type { Bytes } from '../engine/bytes.ts';
 import { type Reply, ReplyError, Status } from '../engine/reply.ts';
@@ -13,8 +16,13 @@ export class Transaction {
   isDoomed = false;
   private readonly watched = new Set<Bytes>();
   private queuedBytes = 0;
+  private costlyCount = 0;
+  private heldBytes = 0;
 
-  constructor(private readonly limits: Limits) {}
+  constructor(
+    private readonly limits: Limits,
+    private readonly guard: Guard,
+  ) {}
 
   get isWatching(): boolean {
     return this.watched.size > 0;
@@ -26,19 +34,41 @@ export class Transaction {
     if (this.watched.size + added.size > this.limits.maxWatchedKeys) {
       return this.refuse(`a connection may watch at most ${this.limits.maxWatchedKeys} keys`);
     }
-    for (const key of added) this.watched.add(key);
+    for (const key of added) {
+      this.watched.add(key);
+      this.hold(heldBytes(key));
+    }
     return undefined;
   }
 
   add(request: KnownRequest, queue: KnownRequest[]): Reply {
-    const { maxQueuedCommands, maxTransactionBytes } = this.limits;
+    const { maxQueuedCommands, maxTransactionBytes, maxCostlyCommands } = this.limits;
     this.queuedBytes += request.bytes;
     if (queue.length >= maxQueuedCommands)
       return this.refuse(`a transaction may hold at most ${maxQueuedCommands} commands`);
     if (this.queuedBytes > maxTransactionBytes)
       return this.refuse(`a transaction may hold at most ${maxTransactionBytes} bytes`);
+    if (
+      !this.guard.identity.isOperator &&
+      costlyCommands.includes(request.command.name) &&
+      ++this.costlyCount > maxCostlyCommands
+    ) {
+      return this.refuse(
+        `a user's transaction may hold at most ${maxCostlyCommands} commands as costly as ${request.command.name}`,
+      );
+    }
+    this.hold(request.bytes);
     queue.push(request);
     return QUEUED;
+  }
+
+  end(): void {
+    this.hold(-this.heldBytes);
+  }
+
+  private hold(bytes: number): void {
+    this.heldBytes += bytes;
+    this.guard.countHeld(bytes);
   }
 
   private refuse(message: string): ReplyError {

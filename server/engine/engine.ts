@@ -52,6 +52,8 @@ export interface EngineListener {
 export interface SessionOwner {
   /** Equal for all sessions of one user, and distinct otherwise. */
   readonly shareKey: unknown;
+  /** Past this, by `replyBytes`, a transaction's further reads are of no use to it. */
+  readonly maxReplyBytes?: number;
 }
 
 /**

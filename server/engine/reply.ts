@@ -38,6 +38,20 @@ export const syntaxError = (): ReplyError => new ReplyError('ERR', 'syntax error
 export const arityError = (name: string): ReplyError =>
   new ReplyError('ERR', `wrong number of arguments for '${name.toLowerCase()}' command`);
 
+export const replyTooLarge = (limit: number): ReplyError =>
+  new ReplyError('LIMIT', `the reply is over ${limit} bytes; ask for less at a time`);
+
+/** Stands for the time that an item takes to encode, as well as for its punctuation. */
+const ITEM_OVERHEAD_BYTES = 32;
+
+/** The size of a reply, as the limit on replies counts it. */
+export function replyBytes(reply: Reply): number {
+  if (typeof reply === 'string') return ITEM_OVERHEAD_BYTES + reply.length;
+  let size = ITEM_OVERHEAD_BYTES;
+  if (Array.isArray(reply)) for (const item of reply) size += replyBytes(item);
+  return size;
+}
+
 export function andThen<T, U>(value: Eventually<T>, next: (value: T) => Eventually<U>): Eventually<U> {
   return value instanceof Promise ? value.then(next) : next(value);
 }

@@ -23,9 +23,7 @@ export class Exchange implements Client {
   readonly isCongested = false;
   readonly address: string;
   readonly connection: Connection;
-  /** Resolves with why it was cut short, if it was. */
-  readonly finished: Promise<ReplyError | undefined>;
-  private finish!: (failure?: ReplyError) => void;
+  private finish: ((failure?: ReplyError) => void) | undefined;
   private isExhausted = false;
 
   constructor(
@@ -33,19 +31,23 @@ export class Exchange implements Client {
     private readonly options: ExchangeOptions,
   ) {
     this.address = options.address;
-    this.finished = new Promise((resolve) => {
-      this.finish = resolve;
-    });
     this.connection = new Connection(services, this);
-    const refusal = this.connection.open(options.identity);
-    this.connection.guard.pace.spendBytes(options.bytes ?? 0);
-    if (refusal) this.cancel(refusal);
-    else this.connection.resume();
+  }
+
+  /** Resolves with why it was refused or cut short, if it was. */
+  run(): Promise<ReplyError | undefined> {
+    return new Promise((resolve) => {
+      const refusal = this.connection.open(this.options.identity);
+      this.finish = (failure) => resolve(refusal ?? failure);
+      this.connection.guard.pace.spendBytes(this.options.bytes ?? 0);
+      if (refusal) this.connection.close(CloseCode.tryAgainLater, refusal.message);
+      else this.connection.resume();
+    });
   }
 
   nextRequest(): Request | undefined {
     const { done, value } = this.options.requests.next();
-    if (!done) return value;
+    if (!done) return value.name.toUpperCase() === 'QUIT' ? outOfPlace(value, 'without a socket') : value;
     this.isExhausted = true;
     this.connection.quit();
     return undefined;
@@ -55,25 +57,22 @@ export class Exchange implements Client {
     return this.options.reply(request, reply);
   }
 
-  private cancel(failure: ReplyError): void {
-    this.finish(failure);
-    this.connection.close(CloseCode.normal, '');
-  }
-
   close(_code: CloseCode, reason: string): void {
     const isComplete = this.isExhausted && this.connection.responses.pending === 0;
-    this.finish(isComplete ? undefined : new ReplyError('UNCERTAIN', `the request was cut short: ${reason || 'QUIT'}`));
+    this.finish?.(
+      isComplete ? undefined : new ReplyError('UNCERTAIN', `the request was cut short: ${reason || 'its client left'}`),
+    );
   }
 }
+
+const outOfPlace = ({ name }: Request, where: string): Request =>
+  Request.refused(new ReplyError('ERR', `${name} has no place ${where}`));
 
 export function* asTransaction(requests: Iterable<Request>): Generator<Request> {
   yield new Request(null, 'MULTI', []);
   for (const request of requests) {
     // These would end the transaction early, and let the rest run outside it.
-    const escapes = /^(exec|discard|reset|quit)$/i.test(request.name);
-    yield escapes
-      ? Request.refused(new ReplyError('ERR', `${request.name} has no place in this transaction`))
-      : request;
+    yield /^(exec|discard|reset)$/i.test(request.name) ? outOfPlace(request, 'in this transaction') : request;
   }
   yield new Request(null, 'EXEC', []);
 }

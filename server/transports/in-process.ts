@@ -29,7 +29,7 @@ export function inProcess(services: Services): Keywire {
       requests,
       reply: (_request, reply) => replies.push(reply),
     });
-    const failure = (await exchange.finished) ?? replies.find((reply) => reply instanceof ReplyError);
+    const failure = (await exchange.run()) ?? replies.find((reply) => reply instanceof ReplyError);
     if (failure) throw new ReplyError(failure.code, toText(failure.message));
     return JSON.parse(toText(encodeResult(replies[replies.length - 1])));
   }

@@ -1,5 +1,3 @@
-/** With this much received and not yet run, the socket is not read any further. */
-const PAUSE_BYTES = 256 * 1024;
 /** What an item costs beyond its bytes, so that empty frames fill it too. */
 const ITEM_OVERHEAD_BYTES = 128;
 
@@ -17,7 +15,15 @@ export class Inbox {
   private bytes = 0;
   private isHeld = false;
 
-  constructor(private readonly source: Source) {}
+  constructor(
+    private readonly source: Source,
+    /** With this much received and not yet run, the socket is not read any further. */
+    private readonly owner: { readonly maxInboxBytes: number },
+  ) {}
+
+  get isFull(): boolean {
+    return this.bytes >= this.owner.maxInboxBytes;
+  }
 
   add(item: Buffer): void {
     this.items.push(item);
@@ -45,7 +51,7 @@ export class Inbox {
 
   /** Call once the connection has taken what it can. */
   adjust(): void {
-    if (this.isPaused === (this.isHeld || this.bytes >= PAUSE_BYTES)) return;
+    if (this.isPaused === (this.isHeld || this.isFull)) return;
     this.isPaused = !this.isPaused;
     if (this.isPaused) this.source.pause();
     else this.source.resume();

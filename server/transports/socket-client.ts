@@ -3,7 +3,12 @@ import type { Connection } from '../connection/connection.ts';
 import type { Services } from '../connection/services.ts';
 import { Outbox, type OutboxOwner } from '../delivery/outbox.ts';
 import type { Run } from '../delivery/run.ts';
+import { ReplyError } from '../engine/reply.ts';
 import { Inbox, type Source } from './inbox.ts';
+
+const INBOX_BYTES = 256 * 1024;
+/** A paused socket cannot be seen to close, and a waiter that has left must take nothing. */
+const INBOX_BYTES_WHILE_BLOCKED = 4 * 1024 * 1024;
 
 /** What the transports that hold a socket have in common: flow control in both directions. */
 export abstract class SocketClient implements OutboxOwner {
@@ -18,7 +23,7 @@ export abstract class SocketClient implements OutboxOwner {
     source: Source,
     emptyRun: Run,
   ) {
-    this.inbox = new Inbox(source);
+    this.inbox = new Inbox(source, this);
     this.outbox = new Outbox(socket, emptyRun, services.limits.maxQueuedBytes, this);
   }
 
@@ -26,11 +31,24 @@ export abstract class SocketClient implements OutboxOwner {
     return this.outbox.isCongested;
   }
 
+  get maxInboxBytes(): number {
+    return this.connection.endWait ? INBOX_BYTES_WHILE_BLOCKED : INBOX_BYTES;
+  }
+
   receive(data: Buffer): void {
     if (this.connection.isClosed) return;
     this.inbox.add(data);
     this.connection.resume();
+    this.keepListening();
+  }
+
+  keepListening(): void {
     this.inbox.adjust();
+    if (this.connection.endWait && this.inbox.isFull) {
+      this.connection.endWait(
+        new ReplyError('LIMIT', `over ${INBOX_BYTES_WHILE_BLOCKED} bytes of requests are waiting behind this one`),
+      );
+    }
   }
 
   countRead(chunk: Buffer): void {

@@ -11,10 +11,10 @@ export const serverCommands = {
     writes: 'grows',
   },
   CLIENT: {
-    syntax: 'ID | GETNAME | SETNAME name | SETINFO field value | INFO',
-    summary: 'Names or describes this connection.',
+    syntax: 'ID | GETNAME | SETNAME name | SETINFO field value',
+    summary: 'Names this connection, or tells its id or name.',
     arity: -2,
-    subcommands: { ID: 2, GETNAME: 2, SETNAME: 3, SETINFO: 4, INFO: 2 },
+    subcommands: { ID: 2, GETNAME: 2, SETNAME: 3, SETINFO: 4 },
     access: 'user',
     reply: 'any',
   },

@@ -129,6 +129,22 @@ describeWith('redis-server')('the end of access across gateways', () => {
     expect(await bob.closed).toBe(4003);
   });
 
+  it('stops checking the membership of a waiter that has left', async () => {
+    const { url } = await startRedis();
+    const [gateway, ann] = await roomWith({ redis: url }, 'ann');
+    const redis = await createClient({ url }).connect();
+    onTestFinished(() => redis.destroy());
+    ann.ws.send('["BLPOP","room:1:jobs",0]');
+    await expect.poll(() => gateway.command('INFO')).toContain('blocked_clients:1');
+    await ann.close();
+    await expect.poll(() => gateway.command('INFO')).toContain('blocked_clients:0');
+    await redis.configResetStat();
+
+    // Each review also reads the version of the revocations.
+    await expect.poll(() => redis.info('commandstats')).toMatch(/cmdstat_get:calls=[2-9]/);
+    expect(await redis.info('commandstats')).not.toMatch(/smismember:calls=[2-9]/);
+  });
+
   it('suspends what rests on a membership while that cannot be checked', async () => {
     const { url, port } = await startRedis();
     const proxy = await startProxy(port);

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { Redis } from '@upstash/redis';
 import { describe, expect, it } from 'vitest';
 import { engines } from '../support/engines.ts';
@@ -22,6 +23,8 @@ describe.each(engines)('HTTP on $name', (engine) => {
     const wrongType = { error: expect.stringMatching(/^WRONGTYPE /) };
 
     expect(await post('', '\ufeff["SET","k","é"]\r\n', asCurl)).toEqual([200, { result: 'OK' }]);
+    const offeringHttp2 = { headers: { connection: 'upgrade', upgrade: 'h2c' } };
+    expect(await post('', ['GET', 'k'], offeringHttp2)).toEqual([200, { result: 'é' }]);
     expect(await post('', ['LPOP', 'k'])).toEqual([400, wrongType]);
     for (const path of ['/pipeline', '/multi-exec']) {
       expect(
@@ -59,6 +62,7 @@ describe.each(engines)('HTTP on $name', (engine) => {
     expect(await post('', '')).toEqual([400, error('not valid JSON')]);
     expect(await post('', Buffer.from('["ECHO","\xff"]', 'latin1'))).toEqual([400, error('UTF-8')]);
     expect(await post('/pipeline', ['GET', 'k'])).toEqual([400, error('[["SET"')]);
+    expect(await post('', ['QUIT'])).toEqual([400, error('QUIT has no place')]);
     expect(await post('', ['SUBSCRIBE', 'c'])).toEqual([400, error('needs a WebSocket')]);
     expect(await post('', ['ECHO', 'x'.repeat(1000)])).toEqual([413, error('at most 1000 bytes')]);
   });
@@ -93,6 +97,25 @@ describe.each(engines)('HTTP on $name', (engine) => {
     leaving.abort();
 
     await expect.poll(() => gateway.command('INFO')).toContain('blocked_clients:0');
+  });
+
+  it('runs nothing for a client that left while it was being signed in', async () => {
+    const leaving = new AbortController();
+    let hasLeft = false;
+    async function authenticate({ socket }) {
+      leaving.abort();
+      await once(socket, 'close');
+      hasLeft = true;
+      return { sub: 'ann' };
+    }
+    const gateway = await start({ authenticate });
+    fetch(`${gateway.url}/api`, { method: 'POST', body: '["BLPOP","user:ann:jobs",0]', signal: leaving.signal }).catch(
+      () => {},
+    );
+    await expect.poll(() => hasLeft).toBe(true);
+
+    await gateway.command('GET', 'after the check for a revocation');
+    expect(await gateway.command('INFO')).toMatch(/connected_clients:1\s+blocked_clients:0/);
   });
 
   it('serves an unchanged @upstash/redis', async () => {

@@ -116,6 +116,7 @@ describe.each(engines)('pub/sub on $name', (engine) => {
 
     await expect(socket.send('PSUBSCRIBE', 'c*', 'd*')).rejects.toMatchObject({ code: 'LIMIT' });
     await expect(socket.send('PSUBSCRIBE', '?'.repeat(1025))).rejects.toThrow('at most 1024 bytes');
+    await expect(socket.send('UNSUBSCRIBE', 'a', 'a', 'a', 'a')).rejects.toThrow('at most 3 names');
     expect(await socket.send('SUBSCRIBE', 'a', 'b', 'c')).toBe(3);
   });
 

@@ -84,7 +84,7 @@ describe.each(engines)('transactions on $name', (engine) => {
 
   it.each([
     [{ maxQueuedCommands: 2 }, 'a transaction may hold at most 2 commands'],
-    [{ maxTransactionBytes: 250 }, 'a transaction may hold at most 250 bytes'],
+    [{ maxTransactionBytes: 300 }, 'a transaction may hold at most 300 bytes'],
   ])('runs nothing past the limit %o', async (limits, message) => {
     const [ada] = await twoSockets({ limits });
     const write = ['APPEND', 'k', 'x'.repeat(100)];

@@ -48,6 +48,19 @@ describe.each(engines)('blocking pops on $name', (engine) => {
     expect(await patient.popped).toEqual(['jobs', 'only']);
   });
 
+  it('notices a waiter leave behind many requests, and ends the wait behind too many', async () => {
+    const gateway = await startCounting(engine);
+    const [gone, greedy] = [await park(gateway, 'jobs', 0), await park(gateway, 'jobs', 0)];
+    const write = JSON.stringify(['SET', 'k', 'x'.repeat(500_000)]);
+    for (let count = 0; count < 2; count++) gone.socket.ws.send(write);
+    for (let count = 0; count < 10; count++) greedy.socket.ws.send(write);
+
+    await gone.socket.close();
+    await expect(greedy.popped).rejects.toMatchObject({ code: 'LIMIT' });
+    await expect.poll(() => gateway.blockedCount()).toBe(0);
+    await expect.poll(() => greedy.socket.frames).toHaveLength(11);
+  });
+
   it('keeps pushes flowing to a waiting socket, and its later requests in line', async () => {
     const gateway = await startCounting(engine);
     const socket = await gateway.connect();

@@ -76,6 +76,46 @@ describe('limits on users', () => {
     ]);
   });
 
+  it.each(['GET', 'GETEX'])('bounds a transaction of %s that repeats one large value', async (command) => {
+    const gateway = await startGateway({ rules });
+    await gateway.command('SET', 'big', 'x'.repeat(3_000_000));
+    const results = await (await gateway.user('ann')).transact(...Array(100).fill([command, 'big']));
+
+    expect(results.map((result) => result.code ?? result.length)).toEqual([3_000_000, ...Array(99).fill('LIMIT')]);
+  });
+
+  it("allows only a few costly commands in a user's transaction", async () => {
+    const gateway = await startGateway({ rules, limits: { maxCostlyCommands: 2 } });
+    const costly = Array(3).fill(['LREM', 'list', 0, 'x']);
+
+    await expect((await gateway.user('ann')).transact(...costly)).rejects.toMatchObject({ code: 'EXECABORT' });
+    expect(await (await gateway.operator()).transact(...costly)).toEqual([0, 0, 0]);
+  });
+
+  it("bounds what a user's sockets hold together, and gives it back", async () => {
+    const gateway = await startGateway({
+      rules: [...rules, { channels: '*', allow: ['subscribe'] }],
+      limits: { maxHeldBytes: 10_000 },
+    });
+    const [first, second] = [await gateway.user('ann'), await gateway.user('ann')];
+    const name = (letter) => letter.repeat(4000);
+    await first.batch([
+      ['SUBSCRIBE', name('a')],
+      ['WATCH', name('b')],
+    ]);
+
+    for (const command of [
+      ['SUBSCRIBE', name('c')],
+      ['BLPOP', name('c'), 0],
+      ['WATCH', name('c')],
+    ]) {
+      expect(await second.request(...command)).toMatchObject({ code: 'LIMIT' });
+    }
+    expect((await second.batch([['MULTI'], ['GET', name('c')], ['DISCARD']]))[1]).toMatchObject({ code: 'LIMIT' });
+    await first.close();
+    await expect.poll(() => second.request('SUBSCRIBE', name('c'), name('d'))).toMatchObject({ result: 2 });
+  });
+
   it('limits the connections of a user', async () => {
     const gateway = await startGateway({ rules, limits: { maxConnectionsPerUser: 2 } });
     const [first, , third] = [await gateway.user('ann'), await gateway.user('ann'), await gateway.connect()];
@@ -100,7 +140,7 @@ describe('limits on users', () => {
   });
 
   it('counts by the address that a trusted proxy reports, and an IPv6 network as one', async () => {
-    const gateway = await startGateway({ rules, trustProxy: '127.0.0.1', limits: { maxConnectionsPerAddress: 1 } });
+    const gateway = await startGateway({ rules, trustProxy: ['127.0.0.1'], limits: { maxConnectionsPerAddress: 1 } });
     for (const address of ['203.0.113.1', '203.0.113.2', '2001:db8::1', '2001:db8:0:1::1']) {
       expect(await (await from(gateway, address)).send('RESET')).toBe('RESET');
     }

@@ -6,6 +6,7 @@ import { apiKey, secret, tokenFor } from '../support/gateway.ts';
 import { http } from '../support/http.ts';
 import { runProgram, startProgram } from '../support/program.ts';
 import { freePort, scratchDirectory } from '../support/scratch.ts';
+import { TestSocket } from '../support/socket.ts';
 
 const env = { KEYWIRE_SECRET: secret, KEYWIRE_API_KEY: apiKey };
 
@@ -39,6 +40,7 @@ describe('the keywire program', () => {
     [['--host', '0.0.0.0'], {}, 'refusing to listen on 0.0.0.0: without a secret'],
     [['--prot', '1'], {}, "Unknown option '--prot'"],
     [['--port', 'eighty'], {}, '--port must be a whole number'],
+    [['--trust-proxy', 'true'], {}, 'trustProxy[0]: expected an address or a range'],
     [['--fsync', 'never'], {}, 'fsync: Invalid option'],
     [['--memory', '--data-dir', 'x'], {}, 'choose one of dataDir and memory'],
     [['--config', 'missing.json'], {}, 'cannot read the config file missing.json'],
@@ -91,6 +93,7 @@ describe('the keywire program', () => {
   it.each([
     ['{"rules": [{"keys": "a", "allow": ["raed"]}]}', 'rules[0].allow[0]: Invalid option'],
     ['{"limits": {"maxFrameBytes": -1}}', 'limits.maxFrameBytes: Too small'],
+    ['{"algorithms": ["RS256"]}', 'algorithms: no secret or key is set that RS256 could use'],
     ['{"Origins": []}', 'Unrecognized key: "Origins"'],
     [`{"secret": "${secret}"}`, 'set KEYWIRE_SECRET instead'],
     ['{"port": 1,}', 'in JSON at position'],
@@ -135,6 +138,7 @@ describe('the keywire program', () => {
     await socket.batch([['AUTH', `${token}x`], ['AUTH', token], ['SET', 'k', 'private words'], ['private words']]);
     await socket.sendRaw('private words');
     await http(`${program.url}/api?token=${token}`, { token: apiKey, body: '["private words' });
+    await expect(TestSocket.open(`${program.wsUrl.slice(0, -2)}?token=${token}`)).rejects.toThrow('404');
     await http(`${program.url}/nowhere?token=${token}`);
     await http(`${program.url}/ws?token=${token}`, { headers: { origin: 'https://elsewhere.example' } });
     await http(`${program.url}/api`, { token: apiKey, body: ['ACCESS.REVOKE', 'ann'] });

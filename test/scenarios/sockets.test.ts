@@ -2,6 +2,8 @@ import { once } from 'node:events';
 import { describe, expect, it } from 'vitest';
 import { clientsOf, startGateway } from '../support/gateway.ts';
 import { startProxy } from '../support/proxy.ts';
+import { converse } from '../support/resp.ts';
+import { TestSocket } from '../support/socket.ts';
 
 const stat = async (gateway, name) => Number(new RegExp(`${name}:(\\d+)`).exec(await gateway.command('INFO'))[1]);
 
@@ -63,10 +65,6 @@ describe('slow and dead peers', () => {
   it('refuses a reply that a small request has multiplied past the limit', async () => {
     const socket = await (await startGateway()).connect();
     await socket.send('SET', 'big', 'x'.repeat(1_000_000));
-    await socket.send('RPUSH', 'list', 'kept');
-    await socket.batch([['MULTI'], ['LPOP', 'list']]);
-
-    expect(await socket.send('EXEC')).toEqual(['kept']);
     await expect(socket.send('MGET', ...Array(5000).fill('big'))).rejects.toMatchObject({ code: 'LIMIT' });
   });
 
@@ -92,6 +90,28 @@ describe('slow and dead peers', () => {
     await expect.poll(() => gateway.command('PUBSUB', 'CHANNELS')).toEqual([]);
     await gateway.command('RPUSH', 'jobs', 'kept');
     expect(await gateway.command('LLEN', 'jobs')).toBe(1);
+  });
+
+  it('accepts a WebSocket at /ws alone, and hangs up on an upgrade that reaches no route', async () => {
+    const gateway = await startGateway({ limits: { authTimeoutMs: 300 } });
+    const kept = await gateway.connect();
+    for (const path of ['/', '/healthz', '/nowhere']) {
+      await expect(TestSocket.open(gateway.wsUrl.replace(/\/ws$/, path))).rejects.toThrow('404');
+    }
+    const upgrade = 'GET /%zz HTTP/1.1\r\nHost: localhost\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n';
+
+    expect(await converse(gateway.port, upgrade, { halfClose: false })).toContain('400');
+    expect(await kept.send('PING')).toBe('PONG');
+  });
+
+  it('answers only the latest of a flood of pings', async () => {
+    const socket = await (await startGateway()).connect();
+    const pongs = [];
+    socket.ws.on('pong', (data) => pongs.push(String(data)));
+    for (let count = 1; count <= 1000; count++) socket.ws.ping(`${count}`);
+
+    await expect.poll(() => pongs.at(-1)).toBe('1000');
+    expect(pongs.length).toBeLessThan(100);
   });
 
   it('turns away a connection past the limit with 1013, until one leaves', async () => {

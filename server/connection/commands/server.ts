@@ -25,8 +25,6 @@ export const serverHandlers = {
         return connection.id;
       case 'GETNAME':
         return connection.name;
-      case 'INFO':
-        return `id=${connection.id} addr=${connection.client.address} name=${connection.name ?? ''} db=0 resp=${connection.protocol}\n`;
       case 'SETNAME':
         connection.name = clientName(name);
         return OK;

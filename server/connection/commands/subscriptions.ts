@@ -4,11 +4,14 @@ import { ReplyError } from '../../engine/reply.ts';
 import { type GatewayHandler, type GatewayHandlers, solo } from '../handler.ts';
 
 const changing = (change: 'subscribe' | 'unsubscribe', kind: TopicKind): GatewayHandler =>
-  solo(({ client, subscriptions }, names, { command }) =>
-    client.pushes
-      ? subscriptions[change](kind, names)
-      : new ReplyError('ERR', `${command.name} needs a WebSocket or a RESP connection`),
-  );
+  solo(({ client, subscriptions, services: { limits } }, names, { command }) => {
+    if (!client.pushes) return new ReplyError('ERR', `${command.name} needs a WebSocket or a RESP connection`);
+    // Each name costs a push, even a repeated or unknown one.
+    if (names.length > limits.maxSubscriptions) {
+      return new ReplyError('LIMIT', `${command.name} takes at most ${limits.maxSubscriptions} names`);
+    }
+    return subscriptions[change](kind, names);
+  });
 
 export const subscriptionHandlers = {
   SUBSCRIBE: changing('subscribe', 'channel'),

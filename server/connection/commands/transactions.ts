@@ -63,6 +63,7 @@ function execute(connection: Connection, queue: KnownRequest[], handlerFor: Hand
 }
 
 function commit(connection: Connection, plans: Plan[]): Answer {
+  connection.transaction?.end();
   connection.transaction = undefined;
   connection.responses.holdPushes();
   return andThen(connection.session.exec(plans.flatMap(({ call }) => call ?? [])), (replies) => {

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
-import { Identity } from '../../access/identity.ts';
+import type { Identity } from '../../access/identity.ts';
 import { Request } from '../../connection/client.ts';
-import { limitReply, replyLimit } from '../../connection/reply-size.ts';
+import { limitReply } from '../../connection/reply-size.ts';
 import type { Services } from '../../connection/services.ts';
 import type { Bytes } from '../../engine/bytes.ts';
 import { type Reply, ReplyError } from '../../engine/reply.ts';
@@ -15,7 +15,7 @@ export type Mode = 'single' | 'pipeline' | 'transaction';
 export class HttpCall {
   private readonly answers: Bytes[] = [];
   /** A response is built whole, so one limit covers all of its replies. */
-  private roomBytes = 0;
+  private sentBytes = 0;
   /** What fails the request as a whole. */
   private failure: ReplyError | undefined;
   private exchange: Exchange | undefined;
@@ -27,14 +27,13 @@ export class HttpCall {
   ) {}
 
   async run(body: Buffer | undefined, identity: Identity | undefined, address: string): Promise<Bytes | ReplyError> {
-    const { access, limits } = this.services;
+    const { access } = this.services;
     if (!identity && access.isSecured && !access.rules.admitAnonymous) {
       return new ReplyError('NOAUTH', 'send "Authorization: Bearer" with a token or the API key');
     }
     const json = this.parse(body ?? Buffer.alloc(0));
     if (json instanceof ReplyError) return json;
 
-    this.roomBytes = replyLimit(identity ?? (access.isSecured ? Identity.anonymous : Identity.operator), limits);
     const requests = this.mode === 'transaction' ? asTransaction(this.requestsOf(json)) : this.requestsOf(json);
     this.exchange = new Exchange(this.services, {
       address,
@@ -43,13 +42,17 @@ export class HttpCall {
       bytes: body?.length,
       reply: (...answer) => this.hear(...answer),
     });
-    const failure = (await this.exchange.finished) ?? this.failure;
+    const failure = (await this.exchange.run()) ?? this.failure;
     return failure ?? (this.mode === 'single' ? this.answers[0] : `[${this.answers.join()}]`);
   }
 
   /** The client has gone, so nothing may block on its behalf. */
   abandon(): void {
     this.exchange?.connection.end();
+  }
+
+  private get roomBytes(): number {
+    return (this.exchange as Exchange).connection.guard.maxReplyBytes - this.sentBytes;
   }
 
   private parse(body: Buffer): JsonRequests | ReplyError {
@@ -85,7 +88,7 @@ export class HttpCall {
       this.answers.push(answer);
       bytes += answer.length;
     }
-    this.roomBytes -= bytes;
+    this.sentBytes += bytes;
     return bytes;
   }
 }

@@ -29,6 +29,7 @@ export async function serveHttp(
   for (const [mode, path] of Object.entries(paths) as [Mode, string][]) {
     app.post<{ Body?: Buffer }>(path, { bodyLimit: services.limits.maxFrameBytes }, async (request, reply) => {
       const caller = await door.caller(request);
+      if (request.socket.destroyed) return reply.hijack();
       const call = new HttpCall(services, mode, request.headers['upstash-encoding'] === 'base64');
       reply.raw.once('close', () => call.abandon());
       const outcome = caller instanceof ReplyError ? caller : await call.run(request.body, caller, request.ip);

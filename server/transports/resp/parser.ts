@@ -10,6 +10,7 @@ const MIN_ARGUMENT_BYTES = 6;
 
 const CR = 13;
 const LF = 10;
+const SPACE = 32;
 const ASTERISK = 42;
 const DOLLAR = 36;
 const MINUS = 45;
@@ -47,12 +48,13 @@ export class RespParser {
   next(maxBytes: number): Request | undefined {
     if (this.awaited > 0) return undefined;
     while (this.missingWords === 0) {
+      // Blank lines count as no request, so skipping them has to be cheap.
+      while (this.at < this.text.length && this.text.charCodeAt(this.at) <= SPACE) this.at++;
       if (this.at === this.text.length) return this.release();
       this.bytes = 0;
       if (this.text.charCodeAt(this.at) !== ASTERISK) {
         const words = this.inline();
-        if (words?.length !== 0) return words && new Request(null, words[0], words.slice(1));
-        continue;
+        return words && new Request(null, words[0], words.slice(1));
       }
       const count = this.header('invalid multibulk length');
       if (count === undefined) return undefined;

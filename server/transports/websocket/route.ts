@@ -1,11 +1,12 @@
 import type { Socket } from 'node:net';
+import { posix } from 'node:path';
 import type { FastifyInstance } from 'fastify';
-import { type ServerOptions, type WebSocket, WebSocketServer } from 'ws';
+import { type ServerOptions, WebSocketServer } from 'ws';
 import { CloseCode } from '../../../shared/protocol/codes.ts';
 import type { Identity } from '../../access/identity.ts';
 import type { Services } from '../../connection/services.ts';
 import { ReplyError } from '../../engine/reply.ts';
-import type { Door } from '../door.ts';
+import { type Door, httpError } from '../door.ts';
 import { linger } from '../linger.ts';
 import { batchFraming, plainFraming } from './framing.ts';
 import { Heartbeat } from './heartbeat.ts';
@@ -18,6 +19,11 @@ const NO_HEAD = Buffer.alloc(0);
  * accepted by a `ws` server of our own, so that a host app's WebSocket options do not replace our limits.
  */
 export function serveWebSockets(app: FastifyInstance, services: Services, door: Door): void {
+  const path = posix.join(app.prefix, '/ws');
+  app.addHook('onRequest', async ({ ws, routeOptions }) => {
+    if (ws && routeOptions.url !== path) throw httpError(404, `the WebSocket is at ${path}`);
+  });
+
   const heartbeat = new Heartbeat(services.limits.heartbeatMs);
   const options: ServerOptions = { noServer: true, clientTracking: false, autoPong: false };
   const server = new WebSocketServer({ ...options, maxPayload: services.limits.maxFrameBytes });
@@ -60,7 +66,7 @@ function attend(client: WebSocketClient, heartbeat: Heartbeat, caller: Identity 
   heartbeat.add(client);
   ws.on('message', client.receiveFrame.bind(client));
   if (connection.services.access.isSecured) socket.on('data', client.countRead.bind(client));
-  ws.on('ping', answerPing);
+  ws.on('ping', client.answerPing.bind(client));
   // `ws` has already begun to close the socket, with the code that fits.
   ws.on('error', end);
   // The closing handshake is done on our side. Waiting for `close` would let a blocked pop take an item.
@@ -77,9 +83,4 @@ function attend(client: WebSocketClient, heartbeat: Heartbeat, caller: Identity 
   }
   const refusal = connection.open(caller);
   if (refusal) connection.close(CloseCode.tryAgainLater, refusal.message);
-}
-
-/** A peer that pings and never reads must not pile up pongs. */
-function answerPing(this: WebSocket, data: Buffer): void {
-  if (this.bufferedAmount < 64 * 1024) this.pong(data);
 }

@@ -4,6 +4,7 @@ import { CloseCode } from '../../../shared/protocol/codes.ts';
 import { type Client, Request } from '../../connection/client.ts';
 import { Connection } from '../../connection/connection.ts';
 import type { Services } from '../../connection/services.ts';
+import { flushAtEndOfTurn } from '../../delivery/turn.ts';
 import type { Reply } from '../../engine/reply.ts';
 import { JsonRequests, protocolError } from '../json/decode.ts';
 import { SocketClient } from '../socket-client.ts';
@@ -11,6 +12,8 @@ import type { Framing } from './framing.ts';
 
 /** Stands in the inbox for a binary frame, whose content is of no use. */
 const BINARY_FRAME = Buffer.alloc(0);
+
+const MAX_BACKLOG_FOR_PONG_BYTES = 64 * 1024;
 
 const isBatch = (value: unknown): value is unknown[] =>
   Array.isArray(value) && typeof value[0] !== 'string' && value.some((item) => typeof item === 'object' && item);
@@ -22,6 +25,7 @@ export class WebSocketClient extends SocketClient implements Client {
   readonly pushes = this.outbox;
   readonly connection: Connection;
   private requests: JsonRequests | undefined;
+  private latestPing: Buffer | undefined;
 
   constructor(
     services: Services,
@@ -40,6 +44,12 @@ export class WebSocketClient extends SocketClient implements Client {
 
   receiveFrame(frame: Buffer, isBinary: boolean): void {
     this.receive(isBinary ? BINARY_FRAME : frame);
+  }
+
+  /** Answers only the latest of a turn, as RFC 6455 allows, and none while the peer is not reading. */
+  answerPing(data: Buffer): void {
+    if (!this.latestPing) flushAtEndOfTurn({ flush: () => this.pong() });
+    this.latestPing = data;
   }
 
   nextRequest(): Request | undefined {
@@ -61,6 +71,11 @@ export class WebSocketClient extends SocketClient implements Client {
     this.ws.close(code, reason);
     // The peer's answering close frame may lie behind frames that will never be run.
     this.inbox.clear();
+  }
+
+  private pong(): void {
+    if (this.ws.bufferedAmount < MAX_BACKLOG_FOR_PONG_BYTES) this.ws.pong(this.latestPing);
+    this.latestPing = undefined;
   }
 
   private openFrame(frame: Buffer): Request | undefined {
