@@ -120,6 +120,23 @@ describe('a lost link', () => {
     timers.mockRestore();
   });
 
+  it('brings its side socket back with it, without waiting out the pause', async () => {
+    const program = await startProgram(['--memory']);
+    const fire = stubWindow();
+    stopTimers();
+    const kw = await flakyClientOf(program);
+    await kw.rpush('jobs', 'first', 'second');
+    await kw.blpop('jobs', 0);
+
+    const sideClosed = new Promise((closed) => kw.sockets[1].once('close', closed));
+    await Promise.all([kw.goOffline(), sideClosed]);
+    const online = kw.goOnline();
+    fire('online');
+    await online;
+
+    expect(await kw.blpop('jobs', 0)).toEqual(['jobs', 'second']);
+  });
+
   it('is what comes of a server that does not speak the protocol', async () => {
     const server = new WebSocketServer({ host: '127.0.0.1', port: 0 }).on('connection', (socket) => socket.send('Hi!'));
     onTestFinished(() => server.close());

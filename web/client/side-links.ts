@@ -15,7 +15,11 @@ export class SideLinks {
     this.#main = main;
     this.#settings = settings;
     main.statuses.on((status) => {
-      if (status === 'closed') for (const link of this.#links) link.close();
+      for (const link of this.#links) {
+        if (status === 'closed') link.close();
+        // The gateway is back, so the rest of a long pause would only make the next call time out.
+        else if (status === 'online' && link.status === 'offline') link.probe();
+      }
     });
   }
 
