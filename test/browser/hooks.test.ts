@@ -66,6 +66,18 @@ describeWith('chromium')('the React hooks, under StrictMode', () => {
     expect(await backEnd.send('PUBLISH', 'news', 'third')).toBe(0);
   });
 
+  it('deliver to a component although the listener before it throws', async () => {
+    const { page, show, heard, backEnd } = await start();
+    await page.evaluate(`
+      addEventListener('error', (event) => { event.preventDefault(); log.heard.push(event.error.message); });
+      client.subscribe('news', () => { throw new Error('reported'); }); null`);
+    await show([['Listener', { name: 'a', channel: 'news' }]]);
+
+    await backEnd.send('PUBLISH', 'news', 'first');
+
+    await heard().toEqual(['a first', 'reported']);
+  });
+
   it('show a post at once, in every view, and never twice or not at all, though its reply is lost', async () => {
     const { page, proxy, show, setOffline, listOf, heard, backEnd } = await start();
     await show(twoFeeds);

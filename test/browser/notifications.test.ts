@@ -31,6 +31,10 @@ describeWith('chromium', 'curl')('the notifications app', () => {
     await bellOf(page).toBe('0 unread');
     await page.getByRole('button', { name: 'Delete' }).click();
     await noticesOf(page).toEqual([]);
+
+    await page.getByLabel('Text').fill('x'.repeat(3000));
+    await page.getByLabel('Text').press('Enter');
+    await noticesOf(page).toEqual([`${'x'.repeat(2000)}… Show more`]);
   });
 
   it.each(['local', 'secured'])('shows a curl line that works, in %s mode', async (mode) => {

@@ -110,7 +110,7 @@ describeWith('chromium')('the playground', () => {
       [['SET', 'k:string', '<b>text</b>'], '<b>text</b>'],
       [['HSET', 'k:hash', '__proto__', 'kept'], '__proto__ kept'],
       [['RPUSH', 'k:list', 'first'], '0 first'],
-      [['SADD', 'k:set', 'member'], 'member'],
+      [['SADD', 'k:set', 'm'.repeat(100_000)], `${'m'.repeat(2000)}… Show more`],
       [['ZADD', 'k:zset', 1.5, 'ada'], '1.5 ada'],
       [['XADD', 'k:stream', '1-1', 'a', 'b'], '1-1 {"a":"b"}'],
     ];
