@@ -85,3 +85,6 @@ export const differsInValkey = ([name], isInMulti) =>
 /** Redis 7.2 and the embedded engine run such a command afresh when it wakes. 7.0 serves it from the key that woke it. */
 export const waitsOnSeveralKeys = ([name, ...args]) =>
   namesAt(commandTable[name].access[0].at, args.map(String)).length > 1;
+
+/** On the Redis engine, such a script gets Redis's own count, in which a gateway is one subscriber. */
+export const publishesInScript = ([name, script]) => name === 'EVAL' && String(script).includes('"PUBLISH"');

@@ -1,6 +1,14 @@
 import { expect } from 'vitest';
 import { commandTable } from '../../shared/commands/index.ts';
-import { comparable, differsInValkey, mayMissWakeUp, needsRedis72, sorted, waitsOnSeveralKeys } from './comparable.ts';
+import {
+  comparable,
+  differsInValkey,
+  mayMissWakeUp,
+  needsRedis72,
+  publishesInScript,
+  sorted,
+  waitsOnSeveralKeys,
+} from './comparable.ts';
 import { RandomCommands } from './random-commands.ts';
 import { connectToRedis } from './reference.ts';
 
@@ -53,6 +61,7 @@ export class Comparison {
     const [name] = command;
     if (this.isRedis70 && needsRedis72(command)) return;
     if (this.isValkey && differsInValkey(command, worker.queue)) return;
+    if (this.engineObserver && publishesInScript(command)) return;
     const pending = [command, ...this.waiters.map(({ waiting }) => waiting ?? [''])];
     if (mayMissWakeUp([...pending, ...this.workers.flatMap(({ queue }) => queue ?? [])])) return;
     const waiter = this.waiters.find(({ waiting }) => !waiting);

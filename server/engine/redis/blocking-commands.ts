@@ -1,4 +1,5 @@
 import type { CommandName } from '../../../shared/commands/index.ts';
+import { optionWord } from '../../../shared/commands/shapes.ts';
 import type { Bytes } from '../bytes.ts';
 import { commandNamed } from '../command.ts';
 import type { CommandCall } from '../engine.ts';
@@ -9,8 +10,8 @@ export function blockMsOf({ command, args }: CommandCall): number | undefined {
   const { name } = command;
   if (name !== 'XREAD') return orForever(Number(args.at(name.endsWith('MPOP') ? 0 : -1)) * 1000);
   let blockMs: number | undefined;
-  for (let at = 0; at < args.length && args[at].toUpperCase() !== 'STREAMS'; at += 2) {
-    if (args[at].toUpperCase() === 'BLOCK') blockMs = orForever(Number(args[at + 1]));
+  for (let at = 0; at < args.length && optionWord(args[at]) !== 'STREAMS'; at += 2) {
+    if (optionWord(args[at]) === 'BLOCK') blockMs = orForever(Number(args[at + 1]));
   }
   return blockMs;
 }
@@ -30,7 +31,7 @@ export function putBackOf({ command, args }: CommandCall, reply: Reply): Command
     case 'BRPOP':
       return call('RPUSH', [key, taken]);
     case 'BLMPOP': {
-      const side = args[2 + Number(args[1])].toUpperCase();
+      const side = optionWord(args[2 + Number(args[1])]);
       return call(side === 'LEFT' ? 'LPUSH' : 'RPUSH', [key, ...(taken as Bytes[]).toReversed()]);
     }
     // NX, because a member that was added again since has the newer score.

@@ -10,12 +10,6 @@ import { repeatedPicksOf } from './reach.ts';
 
 type Screen = (call: CommandCall) => CommandCall | ReplyError | undefined;
 
-const ZADD_FLAG = /^(NX|XX|GT|LT|CH|INCR)$/i;
-
-/** Redis reads an option only up to a NUL byte, so it would act on one that the access check did not see. */
-const hiddenOption = (options: readonly Bytes[]): ReplyError | undefined =>
-  options.some((option) => option.includes('\0')) ? syntaxError() : undefined;
-
 const screenPicks: Screen = (call) =>
   repeatedPicksOf(call) > MAX_REPEATED_PICKS ? new ReplyError('LIMIT', TOO_MANY_PICKS) : undefined;
 
@@ -42,12 +36,6 @@ const otherDatabase = (index: Bytes): ReplyError =>
   );
 
 const screens: { readonly [name in CommandName]?: Screen } = {
-  SET: ({ args }) => (args.length > 2 ? hiddenOption(args.slice(2)) : undefined),
-  ZADD: ({ args }) => hiddenOption([args.find((arg, at) => at > 0 && !ZADD_FLAG.test(arg)) ?? '']),
-  XREAD({ args }) {
-    const streamsAt = args.findIndex((arg) => arg.toUpperCase() === 'STREAMS');
-    return hiddenOption(streamsAt < 0 ? args : args.slice(0, streamsAt));
-  },
   SRANDMEMBER: screenPicks,
   HRANDFIELD: screenPicks,
   ZRANDMEMBER: screenPicks,

@@ -5,13 +5,17 @@ import { startRedis } from '../../support/redis-server.ts';
 import { connectMany, startDeployment } from './setup.ts';
 
 describeWith('redis-server')('what one request can reach on a shared Redis', () => {
-  it('refuses a BLOCK that ends in a NUL byte, with which Redis would block the shared link', async () => {
-    const socket = await (await startDeployment()).gateway.connect();
+  it('keeps a wait off the shared link when its BLOCK ends in a NUL byte, which Redis ignores', async () => {
+    const { gateway, untilBlocked } = await startDeployment();
+    const [reader, writer] = await connectMany(gateway, 2);
+    const read = reader.send('XREAD', 'BLOCK\0', 0, 'STREAMS', 'log', '$');
+    await untilBlocked(1);
 
-    expect(await socket.request('XREAD', 'BLOCK\0', 0, 'STREAMS', 'log', '$')).toMatchObject({ code: 'ERR' });
+    expect(await writer.send('XADD', 'log', '1-1', 'a', 'b')).toBe('1-1');
+    expect(await read).toEqual([['log', [['1-1', ['a', 'b']]]]]);
   });
 
-  it('lets no option slip past the access check behind a NUL byte, and keeps that byte in data', async () => {
+  it('lets no option slip past the access check behind a NUL byte', async () => {
     const rules = [
       { keys: 'dropbox:*', allow: ['write'] },
       { keys: '*:public', allow: ['read'] },
@@ -29,11 +33,7 @@ describeWith('redis-server')('what one request can reach on a shared Redis', () 
       ['XREAD', 'STREAMS\0', 'private', 'STREAMS', '0\0:public', '0'],
     ]);
 
-    expect(frames.map(({ code, result }) => code ?? result)).toEqual(Array(4).fill('ERR'));
-    expect(await eve.transact(['SET', 'dropbox:\0', 'GET\0', 'NX'], ['ZADD', 'dropbox:bids', 1, 'CH\0'])).toEqual([
-      'OK',
-      1,
-    ]);
+    expect(frames.map(({ code, result }) => code ?? result)).toEqual(Array(4).fill('NOPERM'));
   });
 
   it("copies and flushes only within the URL's database", async () => {

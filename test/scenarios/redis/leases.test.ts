@@ -126,10 +126,11 @@ describeWith('redis-server')('leased Redis connections', () => {
     ['BRPOP q 0', list],
     ['BLMPOP 0 2 none q left COUNT 2', list],
     ['BLMPOP 0 1 q RIGHT COUNT 2', list],
+    ['BLMPOP 0 1 q LEFT\0', list],
     ['BZPOPMIN q 0', sortedSet],
     ['BZPOPMAX q 0', sortedSet],
     ['BZMPOP 0 1 q MAX COUNT 2', sortedSet],
-  ])('puts back what %s took while its client was leaving', async (line, { fill, read, items }) => {
+  ])('puts back what %j took while its client was leaving', async (line, { fill, read, items }) => {
     const { gateway, backEnd, link, untilBlocked } = await startDeployment();
     const leaver = await gateway.connect();
     leaver.ws.send(JSON.stringify(line.split(' ')));
