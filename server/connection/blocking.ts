@@ -9,9 +9,9 @@ import type { Connection } from './connection.ts';
 
 /** Runs a command that can wait for data. */
 export function block(connection: Connection, request: KnownRequest): Answer {
-  return connection.alone(() => {
+  return connection.flow.alone(() => {
     // Whatever it took would reach nobody.
-    if (connection.hasEnded) {
+    if (connection.flow.hasEnded) {
       connection.close(CloseCode.normal, '');
       return null;
     }

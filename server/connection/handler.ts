@@ -38,7 +38,7 @@ export const control = (act: Action): GatewayHandler => ({ act, inMulti: 'runs' 
 
 /** A command that runs with no other request under way, and is refused inside `MULTI`. */
 export const solo = (act: Action): GatewayHandler => ({
-  act: (connection, args, request) => connection.alone(() => caught(() => act(connection, args, request))),
+  act: (connection, args, request) => connection.flow.alone(() => caught(() => act(connection, args, request))),
   inMulti: 'refused',
 });
 

@@ -41,7 +41,7 @@ export class Exchange implements Client {
       this.finish = (failure) => resolve(refusal ?? failure);
       this.connection.guard.pace.spendBytes(this.options.bytes ?? 0);
       if (refusal) this.connection.close(CloseCode.tryAgainLater, refusal.message);
-      else this.connection.resume();
+      else this.connection.flow.resume();
     });
   }
 
@@ -49,7 +49,7 @@ export class Exchange implements Client {
     const { done, value } = this.options.requests.next();
     if (!done) return value.name.toUpperCase() === 'QUIT' ? outOfPlace(value, 'without a socket') : value;
     this.isExhausted = true;
-    this.connection.quit();
+    this.connection.flow.quit();
     return undefined;
   }
 

@@ -38,7 +38,7 @@ export abstract class SocketClient implements OutboxOwner {
   receive(data: Buffer): void {
     if (this.connection.isClosed) return;
     this.inbox.add(data);
-    this.connection.resume();
+    this.connection.flow.resume();
     this.keepListening();
   }
 
@@ -61,7 +61,7 @@ export abstract class SocketClient implements OutboxOwner {
   }
 
   relieved(): void {
-    this.connection.resume();
+    this.connection.flow.resume();
   }
 
   overflowed(): void {

@@ -40,7 +40,7 @@ export const connectionHandlers = {
   ECHO: local((_connection, [message]) => message),
 
   RESET: control((connection) =>
-    connection.alone(() => {
+    connection.flow.alone(() => {
       connection.forget();
       connection.name = null;
       connection.useProtocol(connection.client.defaultProtocol);
@@ -51,13 +51,13 @@ export const connectionHandlers = {
   ),
 
   QUIT: control((connection) => {
-    connection.quit();
+    connection.flow.quit();
     return OK;
   }),
 } satisfies GatewayHandlers<typeof connectionCommands>;
 
 function signIn(connection: Connection, credential: Bytes): Answer {
-  return connection.after(connection.services.access.identify(credential), (identity) =>
+  return connection.flow.after(connection.services.access.identify(credential), (identity) =>
     identity instanceof ReplyError ? identity : andThen(connection.guard.signIn(identity), (refusal) => refusal ?? OK),
   );
 }

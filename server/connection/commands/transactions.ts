@@ -23,7 +23,7 @@ export const transactionHandlers = (handlerFor: HandlerLookUp): GatewayHandlers<
     if (transaction.isDoomed) return abort(connection, ' previous errors.');
     request.queued = queue;
     const run = (): Answer => execute(connection, queue, handlerFor);
-    return transaction.isWatching ? connection.alone(run) : run();
+    return transaction.isWatching ? connection.flow.alone(run) : run();
   }),
 
   DISCARD: control((connection) => {
@@ -40,7 +40,7 @@ export const transactionHandlers = (handlerFor: HandlerLookUp): GatewayHandlers<
         if (reply instanceof ReplyError) transaction.isDoomed = true;
         return reply;
       });
-    return transaction.watch(keys) ?? connection.alone(watch);
+    return transaction.watch(keys) ?? connection.flow.alone(watch);
   }),
 
   UNWATCH: planned((connection) => {
@@ -52,10 +52,10 @@ export const transactionHandlers = (handlerFor: HandlerLookUp): GatewayHandlers<
 
 /** Access is checked again and every plan is made before the first command runs. */
 function execute(connection: Connection, queue: KnownRequest[], handlerFor: HandlerLookUp): Answer {
-  return connection.after(connection.guard.checkAll(queue), (denial) => {
+  return connection.flow.after(connection.guard.checkAll(queue), (denial) => {
     if (denial) return abort(connection, `: ${denial.code} ${denial.message}`);
     const planning = all(queue.map((request) => planFor(connection, request, handlerFor(request.command))));
-    return connection.after(planning, (plans) => {
+    return connection.flow.after(planning, (plans) => {
       const refusal = plans.find((plan) => plan instanceof ReplyError);
       return refusal ? abort(connection, `: ${refusal.code} ${refusal.message}`) : commit(connection, plans as Plan[]);
     });

@@ -48,7 +48,7 @@ export class HttpCall {
 
   /** The client has gone, so nothing may block on its behalf. */
   abandon(): void {
-    this.exchange?.connection.end();
+    this.exchange?.connection.flow.end();
   }
 
   private get roomBytes(): number {

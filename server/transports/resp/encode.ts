@@ -1,4 +1,4 @@
-import { type Shape, shapeFor } from '../../../shared/commands/shapes.ts';
+import { type Choice, type Shape, shapeFor } from '../../../shared/commands/shapes.ts';
 import type { Protocol, Request } from '../../connection/client.ts';
 import type { Push } from '../../delivery/push.ts';
 import type { Bytes } from '../../engine/bytes.ts';
@@ -44,48 +44,32 @@ function encode(reply: Reply, declared: Shape, args: Bytes[], protocol: Protocol
   if (reply === null) return protocol === 3 ? '_\r\n' : typeof shape === 'string' ? '$-1\r\n' : '*-1\r\n';
   if (typeof reply === 'string') return shape === 'score' ? `,${reply}\r\n` : bulk(reply);
 
-  const each = (items: Reply[], shapeAt: (index: number) => Shape): Bytes[] =>
-    items.map((item, index) => encode(item, shapeAt(index), args, protocol));
-  const pairsOf = (items: Reply[], value: Shape): Bytes[] => each(items, (index) => (index % 2 ? value : 'text'));
-  const { length } = reply;
-  if (typeof shape === 'string' || 'nullable' in shape)
-    return aggregate(
-      '*',
-      length,
-      each(reply, () => 'any'),
-    );
-  if ('list' in shape)
-    return aggregate(
-      '*',
-      length,
-      each(reply, () => shape.list),
-    );
-  if ('tuple' in shape)
-    return aggregate(
-      '*',
-      length,
-      each(reply, (index) => shape.tuple[index]),
-    );
-  if (protocol === 2)
-    return aggregate(
-      '*',
-      length,
-      each(reply, () => 'any'),
-    );
-  if ('set' in shape)
-    return aggregate(
-      '~',
-      length,
-      each(reply, () => shape.set),
-    );
-  if ('fields' in shape) return aggregate('*', length, pairsOf(reply, shape.fields));
-  if ('keyed' in shape) return aggregate('%', length, pairsOf(reply.flat(), shape.keyed));
-  if ('pairs' in shape) {
-    return aggregate(
-      '*',
-      length / 2,
-      pairsOf(reply, shape.pairs).map((item, index) => (index % 2 ? item : `*2\r\n${item}`)),
-    );
-  }
-  return aggregate('%', length / 2, pairsOf(reply, 'map' in shape ? shape.map : 'any'));
+  const [type, count, items, shapeAt] = layOut(reply, shape, protocol);
+  const encoded = items.map((item, index) => encode(item, shapeAt(index), args, protocol));
+  const isPaired = protocol === 3 && typeof shape === 'object' && 'pairs' in shape;
+  return aggregate(
+    type,
+    count,
+    isPaired ? encoded.map((item, index) => (index % 2 ? item : `*2\r\n${item}`)) : encoded,
+  );
+}
+
+type Layout = [type: '*' | '~' | '%', count: number, items: Reply[], shapeAt: (index: number) => Shape];
+
+const inTurn =
+  (value: Shape) =>
+  (index: number): Shape =>
+    index % 2 ? value : 'text';
+
+function layOut(items: Reply[], shape: Exclude<Shape, Choice>, protocol: Protocol): Layout {
+  const { length } = items;
+  if (typeof shape === 'string' || 'nullable' in shape) return ['*', length, items, () => 'any'];
+  if ('list' in shape) return ['*', length, items, () => shape.list];
+  if ('tuple' in shape) return ['*', length, items, (index) => shape.tuple[index]];
+  if (protocol === 2) return ['*', length, items, () => 'any'];
+  if ('set' in shape) return ['~', length, items, () => shape.set];
+  if ('fields' in shape) return ['*', length, items, inTurn(shape.fields)];
+  if ('pairs' in shape) return ['*', length / 2, items, inTurn(shape.pairs)];
+  if ('keyed' in shape) return ['%', length, items.flat(), inTurn(shape.keyed)];
+  return ['%', length / 2, items, inTurn('map' in shape ? shape.map : 'any')];
 }

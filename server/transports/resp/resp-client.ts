@@ -92,6 +92,6 @@ export class RespClient extends SocketClient implements Client, Subscriber {
   }
 
   private hangUp(): undefined {
-    this.connection.quit();
+    this.connection.flow.quit();
   }
 }

@@ -37,7 +37,7 @@ export class RespServer {
 
   private attend(socket: Socket): void {
     const client = new RespClient(this.services, socket);
-    const end = (): void => client.connection.end();
+    const end = (): void => client.connection.flow.end();
     this.clients.add(client);
     socket.on('data', (chunk) => {
       client.receive(chunk);

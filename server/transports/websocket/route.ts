@@ -62,7 +62,7 @@ export function serveWebSockets(app: FastifyInstance, services: Services, door: 
 
 function attend(client: WebSocketClient, heartbeat: Heartbeat, caller: Identity | ReplyError | undefined): void {
   const { ws, socket, connection } = client;
-  const end = (): void => connection.end();
+  const end = (): void => connection.flow.end();
   heartbeat.add(client);
   ws.on('message', client.receiveFrame.bind(client));
   if (connection.services.access.isSecured) socket.on('data', client.countRead.bind(client));

@@ -1,0 +1,138 @@
+import { CloseCode } from '../../shared/protocol/codes.ts';
+import type { Answer, Eventually, Reply } from '../engine/reply.ts';
+import type { Connection } from './connection.ts';
+import { dispatch } from './dispatch.ts';
+import type { Slot } from './responses.ts';
+
+/** How many requests of one connection may await the engine at once. */
+const MAX_IN_FLIGHT = 256;
+
+/** Decides when each of a connection's requests starts. They start in order, and normally without waiting for answers. */
+export class Flow {
+  /** The client has sent its last request. */
+  hasEnded = false;
+  /** How many things the next request is waiting for. */
+  private holds = 0;
+  private isRunning = false;
+  private isQuitting = false;
+  private onAlone: (() => void) | undefined;
+  private onRelief: (() => void)[] | undefined;
+
+  constructor(private readonly connection: Connection) {}
+
+  /** Runs requests until there are none, or something has to be waited for. */
+  resume(): void {
+    if (this.isRunning) return;
+    this.isRunning = true;
+    try {
+      if (this.onRelief && !this.isBackedUp) this.reportRelief();
+      while (this.mayStartRequest() && this.startRequest());
+    } catch (error) {
+      this.fail(error);
+    }
+    this.isRunning = false;
+  }
+
+  /** The client has gone or sends no more. What it sent still runs, up to a command that would block. */
+  end(): void {
+    this.hasEnded = true;
+    if (this.connection.endWait) this.connection.close(CloseCode.normal, '');
+    else this.resume();
+  }
+
+  /** Starts no further request, and closes once those under way are answered. */
+  quit(): void {
+    this.isQuitting = true;
+    this.closeIfDone();
+  }
+
+  /** Goes on with the current request once `value` is there. Later requests wait until it has. */
+  after<T>(value: Eventually<T>, next: (value: T) => Answer): Answer {
+    if (!(value instanceof Promise)) return next(value);
+    this.holds++;
+    return value.then((settled) => {
+      const answer = this.connection.isClosed ? null : next(settled);
+      this.holds--;
+      this.resume();
+      return answer;
+    });
+  }
+
+  /** Goes on with the current request once all earlier ones are answered. Later ones wait for its answer. */
+  alone(action: () => Answer): Answer {
+    const run = (): Answer => this.after(action(), (reply) => reply);
+    if (this.connection.responses.pending <= 1) return run();
+    const isAlone = new Promise<void>((resolve) => {
+      this.onAlone = resolve;
+    });
+    return this.after(isAlone, run);
+  }
+
+  /** Answers when the client has read enough to be sent more, or has closed. */
+  relief(): Eventually<void> {
+    if (!this.isBackedUp) return;
+    return new Promise((resolve) => {
+      this.onRelief ??= [];
+      this.onRelief.push(resolve);
+    });
+  }
+
+  reportRelief(): void {
+    for (const resolve of this.onRelief ?? []) resolve();
+    this.onRelief = undefined;
+  }
+
+  private get isBackedUp(): boolean {
+    return !this.connection.isClosed && this.connection.client.isCongested;
+  }
+
+  private mayStartRequest(): boolean {
+    const { isClosed, responses, client, guard } = this.connection;
+    if (this.holds > 0 || this.isQuitting || isClosed || responses.pending >= MAX_IN_FLIGHT) return false;
+    return !client.isCongested && guard.pace.admits(this);
+  }
+
+  private startRequest(): boolean {
+    const { client, responses, guard, services } = this.connection;
+    const request = client.nextRequest();
+    if (!request) {
+      if (this.hasEnded) this.quit();
+      return false;
+    }
+    services.counts.commands++;
+    // Taken first, since AUTH replaces it.
+    const { pace } = guard;
+    const slot = responses.reserve(request);
+    const answer = dispatch(this.connection, request);
+    if (answer instanceof Promise) this.settleLater(slot, answer);
+    else this.settle(slot, answer);
+    pace.spendRequest();
+    return true;
+  }
+
+  private settle(slot: Slot, reply: Reply): void {
+    this.connection.responses.settle(slot, reply);
+    this.closeIfDone();
+  }
+
+  private settleLater(slot: Slot, answer: Promise<Reply>): void {
+    answer
+      .then((reply) => {
+        this.settle(slot, reply);
+        if (this.connection.responses.pending === 1) this.onAlone?.();
+        this.resume();
+      })
+      .catch((error) => this.fail(error));
+  }
+
+  private closeIfDone(): void {
+    if (this.isQuitting && this.connection.responses.pending === 0) this.connection.close(CloseCode.normal, '');
+  }
+
+  /** A fault of Keywire's own costs this connection and no other. */
+  private fail(error: unknown): void {
+    const { services, id } = this.connection;
+    services.log.error({ err: error, connection: id }, 'a request failed unexpectedly');
+    this.connection.close(CloseCode.internalError, 'internal error');
+  }
+}
