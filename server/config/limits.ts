@@ -5,8 +5,7 @@ const MIB = 1024 * KIB;
 
 const limit = (fallback: number) => z.int().positive().default(fallback);
 
-/** `docs/configuration.md` says what happens past each of these. */
-export const limitsSchema = z.strictObject({
+const givenLimits = z.strictObject({
   maxFrameBytes: limit(MIB),
   maxBatchRequests: limit(20_000),
   maxNameBytes: limit(4 * KIB),
@@ -21,7 +20,7 @@ export const limitsSchema = z.strictObject({
   // Users in secured mode. Operators are exempt.
   commandsPerSecond: limit(2000),
   bytesPerSecond: limit(4 * MIB),
-  maxReplyBytes: limit(4 * MIB),
+  maxReplyBytes: z.int().positive().optional(),
   maxHeldBytes: limit(32 * MIB),
   maxCostlyCommands: limit(16),
   maxConnectionsPerUser: limit(100),
@@ -42,5 +41,12 @@ export const limitsSchema = z.strictObject({
   maxRedisLeasesPerUser: limit(16),
   watchTimeoutMs: limit(30_000),
 });
+
+/** `docs/configuration.md` says what happens past each of these. */
+export const limitsSchema = givenLimits.transform((limits) => ({
+  ...limits,
+  // Whatever a user can write, they must be able to read.
+  maxReplyBytes: limits.maxReplyBytes ?? 4 * Math.max(limits.maxFrameBytes, MIB),
+}));
 
 export type Limits = z.infer<typeof limitsSchema>;

@@ -116,6 +116,14 @@ describe('limits on users', () => {
     await expect.poll(() => second.request('SUBSCRIBE', name('c'), name('d'))).toMatchObject({ result: 2 });
   });
 
+  it('lets a user read what a larger frame limit lets them write', async () => {
+    const limits = { maxFrameBytes: 8_000_000, bytesPerSecond: 1e9 };
+    const ann = await (await startGateway({ rules, limits })).user('ann');
+    await ann.send('SET', 'big', 'x'.repeat(7_000_000));
+
+    expect(await ann.send('GET', 'big')).toHaveLength(7_000_000);
+  });
+
   it('limits the connections of a user', async () => {
     const gateway = await startGateway({ rules, limits: { maxConnectionsPerUser: 2 } });
     const [first, , third] = [await gateway.user('ann'), await gateway.user('ann'), await gateway.connect()];
