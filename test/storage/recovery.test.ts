@@ -130,6 +130,25 @@ describe('a load under way', () => {
     expect(engine.ready).toBe(true);
   });
 
+  it('replays the same while clients publish', async () => {
+    let now = 1000;
+    const files = new SimulatedDisk();
+    const { run, engine, directory } = await startEngine({ files, clock: () => now });
+    run('SET', 'session', 'ada', 'PX', 100);
+    run('SET', 'visits', 5, 'PX', 100);
+    run('SET', 'padding', 'x'.repeat(700_000));
+    run('PERSIST', 'session');
+    await run('INCR', 'visits');
+    await engine.close();
+
+    now += 200;
+    const loading = createEngine({ files, directory, clock: () => now });
+    files.onCall = () => loading.run('PUBLISH', 'news', 'meanwhile');
+    await loading.engine.start();
+
+    expect(loading.run('MGET', 'session', 'visits')).toEqual(['ada', null]);
+  });
+
   it('can be closed', async () => {
     const { engine, reads, started, restart } = await startLoading();
     const closed = engine.close();

@@ -15,7 +15,11 @@ export async function replay(
   const effect = (name: Bytes, args: Bytes[]): string | undefined => {
     const command = resolveCommand(name, args);
     if (command instanceof ReplyError || !command.onEngine) return 'an unknown command';
+    // The log says when each key expired. Until then, later effects must still find it.
+    keyspace.freezeAt(0);
     const reply = executor.attempt({ command, args });
+    // Clients publish and renew their presence between effects, by the real clock.
+    keyspace.thaw();
     return reply instanceof ReplyError ? `${command.name} failed with ${reply.code}` : undefined;
   };
   const progress = (offset: number, size: number): void => {
@@ -27,7 +31,5 @@ export async function replay(
     }
     onProgress?.(offset, size);
   };
-  // The log says when each key expired. Until then, later effects must still find it.
-  keyspace.freezeAt(0);
-  return readLog(file, path, { effect, progress }).finally(() => keyspace.thaw());
+  return readLog(file, path, { effect, progress });
 }
