@@ -35,6 +35,17 @@ describe('a torn last record', () => {
     }
   });
 
+  it('may end in zeros from anywhere, as after a power cut', async () => {
+    const { logPath, offsets, bytes, restart } = await writeLog();
+    for (const kept of [2, 6, 10, 20]) {
+      writeFileSync(logPath, Buffer.concat([bytes.subarray(0, offsets[2] + kept), Buffer.alloc(4096)]));
+      const { run, engine } = await restart();
+
+      expect(run('MGET', 'a', 'b', 'c', 'd')).toEqual(['1', '2', null, null]);
+      await engine.close();
+    }
+  });
+
   it('may be zeros, and leaves no trace behind later writes', async () => {
     const { logPath, restart } = await writeLog();
     appendFileSync(logPath, Buffer.alloc(4096));
@@ -58,6 +69,18 @@ describe('the start stops, and changes nothing,', () => {
       await expect(restart()).rejects.toThrow(new RegExp(`^${logPath} .*offset ${where}\\b.*estore a backup`));
       expect(readFileSync(logPath)).toEqual(damaged);
     }
+  });
+
+  it.each([
+    { damage: 'garbage over the last records', spoil: (bytes, start) => bytes.fill('garbage', start) },
+    { damage: 'a bad record before a torn one', spoil: (bytes, start) => flipped(bytes, start + 14).subarray(0, -1) },
+  ])('at $damage', async ({ spoil }) => {
+    const { logPath, offsets, bytes, restart } = await writeLog();
+    const damaged = spoil(bytes, offsets[1]);
+    writeFileSync(logPath, damaged);
+
+    await expect(restart()).rejects.toThrow(`is damaged at offset ${offsets[1]}`);
+    expect(readFileSync(logPath)).toEqual(damaged);
   });
 
   it('at a newer format', async () => {
@@ -99,6 +122,17 @@ describe('the start stops, and changes nothing,', () => {
 
     await expect(startEngine({ directory: file })).rejects.toThrow(`Cannot use the data directory ${file}: EEXIST`);
   });
+});
+
+it('keeps the data from other users, also after a compaction', async () => {
+  const directory = join(scratchDirectory(), 'data');
+  const { run, lines, logPath } = await startEngine({ directory, minCompactionBytes: 100 });
+  const modes = () => [directory, logPath].map((path) => statSync(path).mode & 0o777);
+  expect(modes()).toEqual([0o700, 0o600]);
+
+  await run('SET', 'big', 'x'.repeat(200));
+  await expect.poll(() => lines).toEqual([expect.stringContaining('Compacted')]);
+  expect(modes()).toEqual([0o700, 0o600]);
 });
 
 describe('a load under way', () => {

@@ -58,7 +58,7 @@ export async function readLog(file: File, path: string, visitor: LogVisitor): Pr
   }
 
   // A snapshot is synced before it gets the log's name, so no crash can tear it.
-  if (end < size && (end < snapshotEnd || (await hasRecord(file, end + (recordSize || 1), size)))) {
+  if (end < size && (end < snapshotEnd || (await hasData(file, end + (recordSize || RECORD_HEADER_BYTES), size)))) {
     throw new Error(
       `${path} is damaged at offset ${end}. Restore a backup. Or, to give up everything from there on, ` +
         `keep a copy of the file and cut it to ${end} bytes (truncate -s ${end}).`,
@@ -83,14 +83,11 @@ async function readHeader(file: File, path: string): Promise<number> {
   return header.snapshotEnd;
 }
 
-/** Whether a whole record starts anywhere from here on, in which case the broken one was not the last. */
-async function hasRecord(file: File, from: number, size: number): Promise<boolean> {
+/** A crash leaves nothing behind a torn record, or zeros where the file had grown. Anything else means damage. */
+async function hasData(file: File, from: number, size: number): Promise<boolean> {
   for (let offset = from; offset < size; offset += CHUNK_BYTES) {
-    const chunk = await readAt(file, CHUNK_BYTES + RECORD_HEADER_BYTES, offset);
-    for (let start = 0; start + RECORD_HEADER_BYTES <= chunk.length; start++) {
-      const recordSize = recordSizeAt(chunk, start);
-      if (recordSize > 0 && offset + start + recordSize <= size) return true;
-    }
+    const chunk = await readAt(file, Math.min(CHUNK_BYTES, size - offset), offset);
+    if (chunk.some((byte) => byte !== 0)) return true;
   }
   return false;
 }
