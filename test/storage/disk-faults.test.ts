@@ -17,7 +17,10 @@ describe.each([
     const other = connect();
     await run('SET', 'before', 1);
 
+    const blocked = [connect().run('BLPOP', 'jobs', 0), connect().run('XREAD', 'BLOCK', 0, 'STREAMS', 'log', '$')];
     const stalled = files.stall(call);
+    run('RPUSH', 'jobs', 'one');
+    run('XADD', 'log', '*', 'n', 1);
     const first = exec(['INCR', 'count'], ['PUBLISH', 'counts', 'about the write']);
     await stalled.reached();
     const [second, read] = [run('INCR', 'count'), other.run('GET', 'count')];
@@ -27,6 +30,7 @@ describe.each([
 
     expect([(await first).code, (await second).code]).toEqual(['UNCERTAIN', 'UNCERTAIN']);
     expect((await read).code).toBe('UNAVAILABLE');
+    expect((await Promise.all(blocked)).map(({ code }) => code)).toEqual(['UNCERTAIN', 'UNAVAILABLE']);
     expect(await published).toBe(0);
     expect(engine.ready).toBe(false);
     expect(lines).toEqual([expect.stringContaining(code)]);

@@ -113,6 +113,17 @@ describe('under a heap of 64 MiB', () => {
     expect(await socket.send('DBSIZE')).toBe(1);
   });
 
+  it('leaves large replies out of a transaction that would fill it, and still runs it whole', async () => {
+    const socket = await (await startProgram(['--memory'], withHeap(64))).connect();
+    for (let count = 0; count < 10; count++) await socket.send('RPUSH', 'list', ...Array(10_000).fill('x'));
+    const reads = Array(100).fill(['LRANGE', 'list', 0, -1]);
+
+    const replies = await socket.transact(...reads, ['INCR', 'count'], ['GET', 'count']);
+
+    expect(replies[0]).toHaveLength(100_000);
+    expect(replies.slice(-3)).toMatchObject([{ code: 'LIMIT' }, 1, '1']);
+  });
+
   it('says so when a larger heap wrote the data', async () => {
     const args = ['--data-dir', scratchDirectory()];
     const program = await startProgram(args, withHeap(160));

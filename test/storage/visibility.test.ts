@@ -93,6 +93,25 @@ describe('before a write is synced', () => {
     expect(heard).toEqual(['look']);
   });
 
+  it('only so many large replies pile up behind it', async () => {
+    const big = 'x'.repeat(16 * 1024 * 1024);
+    const { run, other, syncs } = await startWithStalledSyncs({
+      setUp: [['SET', 'big', big]],
+      minCompactionBytes: 1e9,
+    });
+    const written = run('SET', 'small', 1);
+
+    const replies = Array.from({ length: 250 }, () => run('GET', 'big'));
+    const small = run('GET', 'small');
+
+    expect([replies[0].length, replies.at(-1).code]).toEqual([big.length, 'LIMIT']);
+    expect(other.run('GET', 'big').length).toBe(big.length);
+    syncs.release();
+    await written;
+    expect(await small).toBe('1');
+    expect(run('GET', 'big').length).toBe(big.length);
+  });
+
   it('volatile and expired keys need no sync', async () => {
     let now = 1000;
     const { run } = await startWithStalledSyncs({ clock: () => now, setUp: [['SET', 'brief', 1, 'PX', 5]] });

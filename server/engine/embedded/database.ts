@@ -6,7 +6,7 @@ import { Topics } from '../topics.ts';
 import { Courier, type Message } from './courier.ts';
 import { Executor, type Host } from './executor.ts';
 import { type ChangeListener, Keyspace } from './keyspace.ts';
-import { Memory, outOfMemory } from './memory.ts';
+import { heapBytesOf, Memory, outOfMemory } from './memory.ts';
 import { Scripting, type ScriptLimits } from './scripting/scripting.ts';
 import type { Author, Journal } from './storage/journal.ts';
 import { Waiters } from './waiters.ts';
@@ -17,8 +17,10 @@ const MAX_BACKLOG_BYTES = 256 * MIB;
 const MAX_RECORD_BYTES = 1024 * MIB;
 /** What holding one more argument or message may take, beyond its bytes. */
 const ITEM_OVERHEAD_BYTES = 100;
+const SMALL_REPLY_BYTES = 1024;
 
 const diskIsBehind = new ReplyError('UNAVAILABLE', 'the disk is too far behind; try again later');
+const tooManyReplies = new ReplyError('LIMIT', 'too many large replies are waiting; ask for less at a time');
 
 export interface DatabaseOptions {
   readonly listener: EngineListener;
@@ -40,10 +42,11 @@ export class Database implements ChangeListener, Host {
   journal: Journal | undefined;
   /** While it is set, this is the answer to every call that needs stored data. */
   outage: ReplyError | undefined;
-  // These three are about the present unit.
+  // These four are about the present unit.
   private hasChanged = false;
   private messages: Message[] | undefined;
   private messageBytes = 0;
+  private replyBytes = 0;
 
   constructor({ listener, clock, log, limits }: DatabaseOptions) {
     this.memory = new Memory(limits.maxMemoryBytes);
@@ -86,6 +89,16 @@ export class Database implements ChangeListener, Host {
     return this.keyspace.bytes + this.messageBytes > this.memory.ceilingBytes ? outOfMemory : undefined;
   }
 
+  /** For a reply that cannot leave at once. A write's is always kept, or what it took out would be lost. */
+  keep(call: Call, reply: Reply): Reply {
+    if (call.step || call.command.writes) return reply;
+    const bytes = heapBytesOf(reply);
+    const keptBytes = this.replyBytes + (this.journal?.replyBytes ?? 0);
+    if (bytes > SMALL_REPLY_BYTES && keptBytes > this.memory.repliesBytes) return tooManyReplies;
+    this.replyBytes += bytes;
+    return reply;
+  }
+
   publish(channel: Bytes, data: Bytes): number {
     const patterns = this.topics.patternsFor(channel);
     const message = { channel, data, patterns };
@@ -99,11 +112,11 @@ export class Database implements ChangeListener, Host {
   finish(reply: Reply, author?: Author): Answer {
     this.waiters.serve(this.keyspace, this.executor);
     this.keyspace.thaw();
-    const { messages } = this;
+    const { messages, replyBytes } = this;
     this.hasChanged = false;
     this.messages = undefined;
-    this.messageBytes = 0;
-    if (this.journal) return this.journal.finish(reply, messages, author);
+    this.messageBytes = this.replyBytes = 0;
+    if (this.journal) return this.journal.finish(reply, replyBytes, messages, author);
     if (messages) this.courier.deliver(messages);
     return reply;
   }

@@ -1,20 +1,28 @@
 import { constants, type NodeGCPerformanceDetail, type PerformanceEntry, PerformanceObserver } from 'node:perf_hooks';
 import { getHeapStatistics } from 'node:v8';
-import { ReplyError } from '../reply.ts';
+import { type Reply, ReplyError } from '../reply.ts';
 
 const MIB = 1024 * 1024;
 /** The part of V8's limit that holds only short-lived objects. */
 const YOUNG_HEAP_BYTES = 48 * MIB;
 /** What the gateway's own code and start-up take. */
 const PROGRAM_BYTES = 24 * MIB;
+const REPLY_ITEM_BYTES = 24;
 
 // Shares of the rest. What they leave is for sockets, replies and the collector's work.
 const LIMIT_SHARE = 0.4;
 const OVERRUN_SHARE = 0.15;
+const REPLIES_SHARE = 0.1;
 const LOADABLE_SHARE = 0.75;
 const CROWDED_SHARE = 0.7;
 
 export const outOfMemory = new ReplyError('OOM', "command not allowed when used memory > 'maxmemory'.");
+
+/** The most that a reply keeps alive. Often it is less, as the data shares its strings. */
+export function heapBytesOf(reply: Reply): number {
+  if (!Array.isArray(reply)) return typeof reply === 'string' ? reply.length : 0;
+  return reply.reduce<number>((sum, item) => sum + REPLY_ITEM_BYTES + heapBytesOf(item), 0);
+}
 
 /** How much data the heap may hold, in terms of `Keyspace.bytes`. */
 export class Memory {
@@ -24,6 +32,8 @@ export class Memory {
   readonly ceilingBytes: number;
   /** Above the ceiling, so that whatever was accepted can be loaded again. */
   readonly loadableBytes: number;
+  /** For replies that pile up, in a transaction or behind a sync. */
+  readonly repliesBytes: number;
   private readonly crowdedHeapBytes: number;
   /** The limit, or less while the real heap is fuller than the estimate explains. */
   allowedBytes: number;
@@ -34,6 +44,7 @@ export class Memory {
     this.limitBytes = this.allowedBytes = Math.min(maxBytes, Math.floor(roomBytes * LIMIT_SHARE));
     this.ceilingBytes = this.limitBytes + roomBytes * OVERRUN_SHARE;
     this.loadableBytes = roomBytes * LOADABLE_SHARE;
+    this.repliesBytes = roomBytes * REPLIES_SHARE;
     this.crowdedHeapBytes = PROGRAM_BYTES + roomBytes * CROWDED_SHARE;
   }
 

@@ -9,6 +9,7 @@ import { Watch } from './watches.ts';
 
 export class EmbeddedSession implements Session, Author {
   lastWriteBatch = 0;
+  lastReplyBatch = 0;
   private watching: Watch | undefined;
   private waiter: Waiter | undefined;
 
@@ -24,7 +25,9 @@ export class EmbeddedSession implements Session, Author {
     } catch (error) {
       return this.abandon(error);
     }
-    if (!(outcome instanceof Blocked)) return database.finish(outcome, this);
+    if (!(outcome instanceof Blocked)) {
+      return database.finish(database.journal?.delaysReplyTo(this) ? database.keep(call, outcome) : outcome, this);
+    }
     database.finish(null);
     return this.wait(call as CommandCall, outcome);
   }
@@ -59,7 +62,7 @@ export class EmbeddedSession implements Session, Author {
     this.unwatch();
     let reply: Reply;
     try {
-      reply = watching?.isBroken ? null : calls.map((call) => database.executor.execute(call));
+      reply = watching?.isBroken ? null : calls.map((call) => database.keep(call, database.executor.execute(call)));
     } catch (error) {
       return this.abandon(error);
     }
@@ -84,7 +87,7 @@ export class EmbeddedSession implements Session, Author {
         blocked,
         answer: (reply) => {
           this.waiter = undefined;
-          resolve(this.database.journal?.holdAside(reply) ?? reply);
+          resolve(this.database.journal?.holdAside(reply, reply !== null && command.writes !== undefined) ?? reply);
         },
       };
       this.database.waiters.add(this.waiter);

@@ -15,6 +15,7 @@ export class Batch {
   readonly messages: Message[] = [];
   /** The messages that only wait their turn, and say nothing about these writes. */
   readonly bystanders: Message[] = [];
+  replyBytes = 0;
   private readonly replies: HeldReply[] = [];
 
   constructor(readonly number: number) {}

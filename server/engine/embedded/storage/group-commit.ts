@@ -57,6 +57,10 @@ export class GroupCommit {
     return this.storing?.messages.length ? this.storing.number : 0;
   }
 
+  get replyBytes(): number {
+    return this.open.replyBytes + (this.storing?.replyBytes ?? 0);
+  }
+
   /** Gives nothing for a batch that is settled. */
   pending(number: number): Batch | undefined {
     if (number === this.open.number) return this.open;

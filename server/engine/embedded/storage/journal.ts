@@ -13,6 +13,8 @@ export const diskFailed = new ReplyError('UNAVAILABLE', 'the disk has failed or 
 /** What the journal remembers about a session. */
 export interface Author {
   lastWriteBatch: number;
+  /** Its replies leave in order, so later ones wait for this batch too. */
+  lastReplyBatch: number;
 }
 
 /**
@@ -41,6 +43,15 @@ export class Journal implements Recorder {
   /** How much waits for the disk to finish with the batch before it. */
   get backlogBytes(): number {
     return this.commits.writer.sealedBytes;
+  }
+
+  /** The size of the replies to reads that wait for the disk. */
+  get replyBytes(): number {
+    return this.commits.replyBytes;
+  }
+
+  delaysReplyTo(author: Author): boolean {
+    return this.commits.pending(Math.max(this.awaitedBatch, author.lastReplyBatch)) !== undefined;
   }
 
   read(key: Bytes): void {
@@ -88,12 +99,12 @@ export class Journal implements Recorder {
   }
 
   /** Holds a reply that is part of the present unit, but is not its own. */
-  holdAside(reply: Reply): Answer {
-    return this.commits.pending(this.commits.lastChange)?.hold(reply, reply === null ? diskFailed : uncertain) ?? reply;
+  holdAside(reply: Reply, hasWritten: boolean): Answer {
+    return this.commits.pending(this.commits.lastChange)?.hold(reply, hasWritten ? uncertain : diskFailed) ?? reply;
   }
 
   /** Ends the unit. */
-  finish(reply: Reply, messages: Message[] | undefined, author: Author | undefined): Answer {
+  finish(reply: Reply, replyBytes: number, messages: Message[] | undefined, author: Author | undefined): Answer {
     const { commits, awaitedBatch, hasWritten } = this;
     this.awaitedBatch = 0;
     this.hasWritten = this.sawVolatileKey = false;
@@ -101,7 +112,12 @@ export class Journal implements Recorder {
       commits.writer.seal();
       commits.request();
     }
-    if (hasWritten && author) author.lastWriteBatch = awaitedBatch;
+    if (author) {
+      if (hasWritten) author.lastWriteBatch = awaitedBatch;
+      author.lastReplyBatch = Math.max(author.lastReplyBatch, awaitedBatch, messages ? commits.lastMessage : 0);
+      const batch = commits.pending(author.lastReplyBatch);
+      if (batch) batch.replyBytes += replyBytes;
+    }
     if (messages) return this.publish(reply, messages, Math.max(awaitedBatch, author?.lastWriteBatch ?? 0));
     return commits.pending(awaitedBatch)?.hold(reply, hasWritten ? uncertain : diskFailed) ?? reply;
   }
