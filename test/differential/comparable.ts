@@ -1,7 +1,8 @@
 import { commandTable } from '../../shared/commands/index.ts';
 import { namesAt } from '../../shared/commands/row.ts';
 import { hasSameLongDouble } from './generators.ts';
-import { EXPIRY_STEP_MS } from './random-commands.ts';
+import { EXPIRY_STEP_MS, shas } from './random-commands.ts';
+import { scripts } from './scripts.ts';
 
 // Takes out of a reply what two correct servers may differ in, and nothing else.
 
@@ -87,4 +88,5 @@ export const waitsOnSeveralKeys = ([name, ...args]) =>
   namesAt(commandTable[name].access[0].at, args.map(String)).length > 1;
 
 /** On the Redis engine, such a script gets Redis's own count, in which a gateway is one subscriber. */
-export const publishesInScript = ([name, script]) => name === 'EVAL' && String(script).includes('"PUBLISH"');
+export const publishesInScript = ([, scriptOrSha]) =>
+  scripts.some((script, index) => script.includes('"PUBLISH"') && [script, shas[index]].includes(scriptOrSha));

@@ -5,7 +5,7 @@ import { scripts } from './scripts.ts';
 /** Expiries lie whole steps apart, so that the time a run takes cannot change how they compare. */
 export const EXPIRY_STEP_MS = 1_000_000;
 
-const shas = scripts.map((script) => createHash('sha1').update(script).digest('hex'));
+export const shas = scripts.map((script) => createHash('sha1').update(script).digest('hex'));
 
 /** With an argument spoilt, these would do something that two servers need not do alike. */
 const isFragile = ([name, ...args]) =>
