@@ -97,7 +97,7 @@ export class Tail implements Subscriber {
       for (const follower of followers) follower.readFailed(page);
       return;
     }
-    const later = heard.slice(heard.findLastIndex((news) => news?.cursor === page.head) + 1);
+    const later = newsAfter(page, heard);
     for (const follower of followers) {
       follower.take(page);
       for (const news of later) follower.hear(news);
@@ -110,4 +110,10 @@ export class Tail implements Subscriber {
       return new ReplyError('ERR', 'the feed could not be read');
     });
   }
+}
+
+/** Word of a move has no cursor, so the moves heard before it may be in the page. Another read settles that. */
+function newsAfter({ head }: Page, heard: News[]): News[] {
+  const later = heard.slice(heard.findLastIndex((news) => news?.cursor === head) + 1);
+  return later.includes(undefined) ? [undefined] : later;
 }

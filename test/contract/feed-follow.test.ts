@@ -1,6 +1,8 @@
+import { setImmediate } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
 import { engines } from '../support/engines.ts';
 import { dataOf, historyOf, numbered, postAll, startChat } from '../support/feeds.ts';
+import { scratchDirectory } from '../support/scratch.ts';
 
 describe.each(engines)('following on $name', (engine) => {
   it('resumes a feed that was empty with exactly the posts that were missed', async () => {
@@ -60,6 +62,23 @@ describe.each(engines)('following on $name', (engine) => {
       expect((await follower.nextPushes(missed.length)).map(({ id }) => id)).toEqual(missed);
       expect(follower.frames[follower.frames.findIndex(({ result }) => result === reached) - 1].cursor).toBe(reached);
       expect(await follower.takePushes()).toEqual([]);
+    }
+  });
+
+  it("neither repeats nor says gap when a feed's first posts, one of them long, race with the follow", async () => {
+    const storage = engine.name === 'embedded' ? { dataDir: scratchDirectory() } : {};
+    const { ada, operator } = await startChat({ engine, ...storage });
+    const start = await ada.send('FEED.FOLLOW', 'room:empty');
+
+    for (const round of numbered(60)) {
+      const feed = `room:${round}`;
+      const following = ada.send('FEED.FOLLOW', feed, 'AFTER', start);
+      for (let turn = 0; turn < round % 10; turn++) await setImmediate();
+      const ids = await operator.transact(['FEED.POST', feed, 'Hi'], ['FEED.POST', feed, '.'.repeat(20_000)]);
+      await following;
+      ids.push(await operator.send('FEED.POST', feed, 'Bye'));
+
+      expect((await ada.nextPushes(3)).map(({ id, type }) => id ?? type)).toEqual(ids);
     }
   });
 
