@@ -13,17 +13,17 @@ import { channelOf } from './steps.ts';
 
 /**
  * Each newcomer is sent the joins behind its own, a sequence that it shares with no other socket. The
- * memory for that grows with the square of the joins in one turn of the event loop.
+ * memory for that grows with the square of the joins under way, so a crowd comes in wave by wave.
  */
-const MAX_JOINS_PER_TURN = 256;
+const MAX_JOINS_PER_WAVE = 256;
 
 /** Who is present through this gateway, in every feed. */
 export class Presence implements Tenant {
   private readonly rooms: Listeners<Room>;
   private readonly lease: Lease;
   private readonly gaps: Subscriber = { push: () => void this.lease.recover() };
-  private joinsThisTurn = 0;
-  private nextTurn = Promise.resolve();
+  private wave: Answer[] = [];
+  private nextWave = Promise.resolve();
 
   constructor(services: FeedServices, session: Session) {
     const onVacancy = (room: Room): void => this.rooms.closeIfIdle(room);
@@ -43,7 +43,7 @@ export class Presence implements Tenant {
     const refusal = known ? undefined : attendee.refusal();
     const admit = (room: Room): Answer =>
       attendee.connection.isClosed ? null : this.admit(new Member(attendee, room, user), record);
-    return refusal ?? this.inTurn(() => this.rooms.open(feed, admit));
+    return refusal ?? this.inWave(() => this.rooms.open(feed, admit));
   }
 
   *seats(): Iterable<[feed: Bytes, user: Bytes, record: Bytes]> {
@@ -62,14 +62,18 @@ export class Presence implements Tenant {
     for (const room of this.rooms.byFeed.values()) room.stopTimers();
   }
 
-  private inTurn(join: () => Answer): Answer {
-    if (this.joinsThisTurn === MAX_JOINS_PER_TURN) return this.nextTurn.then(() => this.inTurn(join));
-    if (this.joinsThisTurn++ === 0) {
-      this.nextTurn = setImmediate().then(() => {
-        this.joinsThisTurn = 0;
-      });
-    }
-    return join();
+  private inWave(join: () => Answer): Answer {
+    if (this.wave.length === MAX_JOINS_PER_WAVE) return this.nextWave.then(() => this.inWave(join));
+    if (this.wave.length === 0) this.nextWave = this.endWave();
+    const answer = join();
+    this.wave.push(answer);
+    return answer;
+  }
+
+  private async endWave(): Promise<void> {
+    await setImmediate();
+    await Promise.allSettled(this.wave);
+    this.wave = [];
   }
 
   private admit(member: Member, record: Bytes | undefined): Answer {
