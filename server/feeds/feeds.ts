@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import type { Bytes } from '../engine/bytes.ts';
 import type { Session } from '../engine/engine.ts';
-import { type Answer, andThen, OK } from '../engine/reply.ts';
+import { type Answer, all, andThen, type Eventually, OK } from '../engine/reply.ts';
 import { Attendee, type FeedConnection } from './attendee.ts';
 import { type Beginning, Follower } from './follower.ts';
 import { Hooks } from './hooks.ts';
@@ -16,6 +16,9 @@ import { Tail } from './tail.ts';
 const SWEEP_INTERVAL_MS = 1000;
 const WIPE_CHECK_INTERVAL_MS = 2000;
 const WIPE_CHECK_BATCH = 1000;
+
+const seesReceipts = ({ guard }: FeedConnection, feed: Bytes): Eventually<boolean> =>
+  guard.allows({ permission: 'receipts', name: feed });
 
 /** This gateway's feeds and presence. */
 export class Feeds {
@@ -47,7 +50,7 @@ export class Feeds {
     const attendee = this.attendeeOf(connection);
     const refusal = attendee.follows.has(feed) ? undefined : attendee.refusal();
     if (refusal) return refusal;
-    return andThen(connection.guard.allows({ permission: 'receipts', name: feed }), (hasReceipts) =>
+    return andThen(seesReceipts(connection, feed), (hasReceipts) =>
       this.tails.open(feed, (tail) =>
         connection.isClosed ? null : new Follower(attendee, tail, this.tails).open(beginning, hasReceipts),
       ),
@@ -72,6 +75,12 @@ export class Feeds {
   leave(connection: FeedConnection, feed: Bytes): Answer {
     const member = this.attendees.get(connection)?.joins.get(feed);
     return andThen(member?.leave({ withGrace: false }), () => OK);
+  }
+
+  /** Call when a connection has signed in or refreshed its token, which may bring it more marks. */
+  identify(connection: FeedConnection): Eventually<unknown> {
+    const followers = [...(this.attendees.get(connection)?.follows.values() ?? [])];
+    return all(followers.map((each) => andThen(seesReceipts(connection, each.name), (sees) => each.identify(sees))));
   }
 
   /** Ends a connection's follows and presence. */

@@ -29,7 +29,7 @@ interface Opening {
 export class Follower implements Grant {
   readonly permission = 'follow';
   readonly name: Bytes;
-  private readonly user: Bytes | null;
+  private user: Bytes | null = null;
   private cursor = ORIGIN;
   /** `parked` is behind, and not reading because it is suspended. */
   private state: 'live' | 'reading' | 'parked' | 'ended' = 'reading';
@@ -43,7 +43,6 @@ export class Follower implements Grant {
     private readonly tails: Listeners<Tail>,
   ) {
     this.name = tail.feed;
-    this.user = attendee.connection.guard.identity.user;
   }
 
   /** The sequence number to read from. One of 0 or less counts back from the end. */
@@ -56,17 +55,25 @@ export class Follower implements Grant {
   open(beginning: Beginning, hasReceipts: boolean): Promise<Reply> {
     const { attendee, tail } = this;
     tail.followers.add(this);
-    tail.byUser.add(this.user, this);
     attendee.follows.get(this.name)?.end();
     attendee.follows.set(this.name, this);
     attendee.changed();
     attendee.connection.guard.hold(this);
-    if (hasReceipts) this.holdReceipts();
+    this.identify(hasReceipts);
     if ('after' in beginning) this.cursor = beginning.after;
     return new Promise((answer) => {
       this.opening = { beginning, answer };
       this.catchUp();
     });
+  }
+
+  /** Settles whose marks it is sent, for whoever is signed in now. Its grants take care of what it loses. */
+  identify(hasReceipts: boolean): void {
+    if (this.state === 'ended') return;
+    this.tail.byUser.remove(this.user, this);
+    this.user = this.attendee.connection.guard.identity.user;
+    this.tail.byUser.add(this.user, this);
+    if (hasReceipts && !this.receipts) this.holdReceipts();
   }
 
   /** `reply` answers the follow if it is still replaying. */
