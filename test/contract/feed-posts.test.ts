@@ -137,8 +137,22 @@ describe.each(engines)('posts on $name', (engine) => {
     const ids = await postAll(ada, 'room:1', numbered(10, '.'.repeat(2000)));
     const page = async (...args) => (await historyOf(ada, 'room:1', ...args)).map(({ id }) => id);
 
-    expect(await page()).toEqual(ids.slice(7));
-    expect(await page('AFTER', ids[0])).toEqual(ids.slice(1, 4));
+    expect(await page()).toEqual(ids.slice(6));
+    expect(await page('AFTER', ids[0])).toEqual(ids.slice(1, 5));
+  });
+
+  it.each([
+    ['many short posts', numbered(200)],
+    ['a short post before a long one', ['.'.repeat(9000), '.'.repeat(4000)]],
+  ])('pages through %s within the limit on replies', async (_, texts) => {
+    const { ada } = await startChat({ engine, limits: { maxReplyBytes: 10_000 } });
+    await postAll(ada, 'room:1', texts);
+
+    const posts = await historyOf(ada, 'room:1', 'COUNT', 10_000);
+    while (posts.length < texts.length)
+      posts.unshift(...(await historyOf(ada, 'room:1', 'BEFORE', posts[0].id, 'COUNT', 10_000)));
+
+    expect(dataOf(posts)).toEqual(texts);
   });
 
   it('says what is wrong with bad arguments', async () => {
@@ -242,6 +256,17 @@ describe.each(engines)('posts on $name', (engine) => {
       { feed: 'room:é', from: 'ada', data: 'héllo', key: 'k' },
       { feed: 'room:é', from: 'ada', data: 'spam', edits: id },
     ]);
+  });
+
+  it('answers a retry with the first id, even if beforePost would now reject the post', async () => {
+    let allowance = 1;
+    const { ada } = await startChat({ engine, beforePost: () => allowance-- > 0 || 'Slow down' });
+    const id = await ada.send('FEED.POST', 'room:1', 'Hi', 'KEY', 'k');
+
+    expect(await ada.send('FEED.POST', 'room:1', 'Hi', 'KEY', 'k')).toBe(id);
+    expect(await ada.transact(['FEED.POST', 'room:1', 'Hi', 'KEY', 'k'])).toEqual([id]);
+    await expect(ada.send('FEED.POST', 'room:1', 'Hi', 'KEY', 'new')).rejects.toThrow('Slow down');
+    expect(await historyOf(ada, 'room:1')).toHaveLength(1);
   });
 
   it('tells afterPost of each stored post once, and outlives its failures', async () => {

@@ -3,9 +3,11 @@ import type { Bytes } from '../../engine/bytes.ts';
 import { callOf } from '../../engine/engine.ts';
 import { andThen, type Eventually, type Reply, ReplyError, syntaxError } from '../../engine/reply.ts';
 import type { Beginning } from '../../feeds/follower.ts';
-import { keyOf, type Post, parsePost } from '../../feeds/store/layout.ts';
+import type { Draft } from '../../feeds/hooks.ts';
+import { keyOf, type Post, parsePost, retryKeyOf } from '../../feeds/store/layout.ts';
 import type { Connection } from '../connection.ts';
 import { caught, type GatewayHandlers, type Plan, planned } from '../handler.ts';
+import { replyLimit } from '../reply-size.ts';
 import { actingUser, pushing, readOptions, toCursor, tooLong, toWhole } from './feed-arguments.ts';
 
 export { presenceHandlers } from './presence.ts';
@@ -13,6 +15,7 @@ export { presenceHandlers } from './presence.ts';
 const MAX_KEY_BYTES = 256;
 const DEFAULT_HISTORY_POSTS = 50;
 const MAX_HISTORY_POSTS = 10_000;
+const MAX_HISTORY_BYTES = 16 * 1024 * 1024;
 
 type Planning = Eventually<Plan | ReplyError>;
 
@@ -26,7 +29,7 @@ export const feedHandlers = {
     if (key && key.length > MAX_KEY_BYTES) return tooLong('KEY', MAX_KEY_BYTES);
     const draft = { feed, from, data, key };
     return andThen(hooks.vet(draft), (rejection): Planning => {
-      if (rejection) return rejection;
+      if (rejection) return unlessStored(connection, draft, rejection);
       const at = store.now();
       const finish = (reply: Reply): Reply => {
         if (!Array.isArray(reply)) return reply;
@@ -70,13 +73,12 @@ export const feedHandlers = {
 
   'FEED.UNFOLLOW': pushing((connection, [feed]) => connection.services.feeds.unfollow(connection, feed)),
 
-  'FEED.HISTORY': planned(({ services }, [feed, ...rest]) => {
+  'FEED.HISTORY': planned(({ guard, services }, [feed, ...rest]) => {
     const { BEFORE, AFTER, COUNT } = readOptions(rest, 'BEFORE', 'AFTER', 'COUNT');
     if (BEFORE !== undefined && AFTER !== undefined) throw syntaxError();
     const [before, after] = [BEFORE, AFTER].map((id) => (id === undefined ? id : toCursor(id)));
     const count = COUNT === undefined ? DEFAULT_HISTORY_POSTS : Math.min(toWhole('COUNT', COUNT, 1), MAX_HISTORY_POSTS);
-    // Half, so that the post which crosses the line still fits in the reply.
-    const maxBytes = Math.floor(services.limits.maxReplyBytes / 2);
+    const maxBytes = Math.min(replyLimit(guard.identity, services.limits), MAX_HISTORY_BYTES);
     return {
       call: services.feeds.store.history(feed, { before, after, count, maxBytes }),
       finish(reply) {
@@ -118,6 +120,15 @@ function readBeginning(args: Bytes[]): Beginning {
   if ((AFTER === undefined ? LIMIT : LAST) !== undefined) throw syntaxError();
   if (AFTER === undefined) return { last: LAST === undefined ? 0 : toWhole('LAST', LAST, 0) };
   return { after: toCursor(AFTER), limit: LIMIT === undefined ? Infinity : toWhole('LIMIT', LIMIT, 0) };
+}
+
+/** A hook may reject the retry of a post that it let through, whose sender must not be told that it failed. */
+function unlessStored({ session }: Connection, { feed, from, key }: Draft, rejection: ReplyError): Planning {
+  if (key === undefined) return rejection;
+  return andThen(session.run(callOf('GET', retryKeyOf(feed, from, key))), (id): Planning => {
+    if (id instanceof ReplyError) return new ReplyError('UNAVAILABLE', `the KEY is unreadable: ${id.message}`);
+    return id === null ? rejection : { finish: () => id };
+  });
 }
 
 const orNoSuchPost = (reply: Reply): Reply =>

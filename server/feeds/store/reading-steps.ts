@@ -39,7 +39,10 @@ return page`,
   },
 });
 
-/** Answers with the id and record of each post in a range, which is given as `ZRANGE` takes it. */
+/** What the limit on replies counts for a post in the history, beyond the length of its record. */
+const POST_OVERHEAD_BYTES = 400;
+
+/** Answers with the id and record of each post in a range, given as `ZRANGE` takes it: the first, and all that fit. */
 export const historyStep = feedStep({
   writes: 'shrinks',
   takes: 'maxBytes',
@@ -47,9 +50,9 @@ export const historyStep = feedStep({
 local page, room = {}, tonumber(maxBytes)
 for _, id in ipairs(redis.call('ZRANGE', order, unpack(ARGV, 8))) do
   local record = redis.call('HGET', posts, id)
+  room = room - #record - ${POST_OVERHEAD_BYTES}
+  if room < 0 and #page > 0 then break end
   page[#page + 1] = {id, record}
-  room = room - #record
-  if room <= 0 then break end
 end
 return page`,
   run(redis, feed, [maxBytes, ...range]) {
@@ -58,9 +61,9 @@ return page`,
     let room = Number(maxBytes);
     for (const id of redis('ZRANGE', feed.keys.order, ...range) as string[]) {
       const record = redis('HGET', feed.keys.posts, id) as Bytes;
+      room -= record.length + POST_OVERHEAD_BYTES;
+      if (room < 0 && page.length > 0) break;
       page.push([id, record]);
-      room -= record.length;
-      if (room <= 0) break;
     }
     return page;
   },
