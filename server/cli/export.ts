@@ -6,6 +6,7 @@ import { Database } from '../engine/embedded/database.ts';
 import type { Keyspace } from '../engine/embedded/keyspace.ts';
 import { diskFiles } from '../engine/embedded/storage/files.ts';
 import { LOG_NAME } from '../engine/embedded/storage/format.ts';
+import { describeCut } from '../engine/embedded/storage/log-reader.ts';
 import { replay } from '../engine/embedded/storage/replay.ts';
 
 const PIECE_BYTES = 64 * 1024;
@@ -23,8 +24,9 @@ export async function exportData(directory: string, output: NodeJS.WritableStrea
   });
   const listener = { message: ignore, patternMessage: ignore, gap: ignore };
   const database = new Database({ listener, clock: Date.now, log: console, limits: limitsSchema.parse({}) });
-  const { end, size } = await replay(file, path, database).finally(() => file.close());
+  const { snapshotEnd, end, size } = await replay(file, path, database).finally(() => file.close());
   if (end < size) console.error(`Left out an unfinished last record of ${path}: ${size - end} bytes at offset ${end}`);
+  if (end < snapshotEnd) console.error(describeCut(path, end, snapshotEnd));
   await pipeline(commandsOf(database.keyspace), output, { end: false });
 }
 

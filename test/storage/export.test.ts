@@ -1,8 +1,9 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { PassThrough } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { expect, it } from 'vitest';
 import { exportData } from '../../server/cli/export.ts';
+import { FILE_HEADER_BYTES } from '../../server/engine/embedded/storage/format.ts';
 import { VOLATILE_PREFIX } from '../../server/engine/engine.ts';
 import { startChild } from '../support/child.ts';
 import { dump, startEngine } from '../support/embedded.ts';
@@ -59,6 +60,16 @@ it('leaves out volatile and expired keys', async () => {
   await exec(['SET', `${VOLATILE_PREFIX}here`, 1], ['SET', 'past', 1, 'PX', 5], ['SET', 'kept', 'yes']);
 
   expect(await exported(directory)).toBe('*3\r\n$3\r\nSET\r\n$4\r\nkept\r\n$3\r\nyes\r\n');
+});
+
+it('says so when keys have been cut off the snapshot', async () => {
+  const { run, lines, engine, directory, logPath } = await startEngine({ minCompactionBytes: 100 });
+  await run('SET', 'big', 'x'.repeat(200));
+  await expect.poll(() => lines).toEqual([expect.stringContaining('Compacted')]);
+  await engine.close();
+  truncateSync(logPath, FILE_HEADER_BYTES);
+
+  expect((await runProgram(['export', '--data-dir', directory])).stderr).toContain('has been cut at offset 24');
 });
 
 it('prints nothing and fails, for a damaged log or a wrong directory', async () => {

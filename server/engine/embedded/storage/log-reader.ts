@@ -67,6 +67,9 @@ export async function readLog(file: File, path: string, visitor: LogVisitor): Pr
   return { snapshotEnd, end, size };
 }
 
+export const describeCut = (path: string, end: number, snapshotEnd: number): string =>
+  `${path} has been cut at offset ${end}, so the keys from there to offset ${snapshotEnd} are lost`;
+
 async function readHeader(file: File, path: string): Promise<number> {
   const header = decodeFileHeader(await readAt(file, FILE_HEADER_BYTES, 0));
   if (!header) {

@@ -5,6 +5,7 @@ import { Draft, draftPathOf } from './draft.ts';
 import { type File, type Files, syncDirectory, writeAt } from './files.ts';
 import { encodeFileHeader } from './format.ts';
 import { LogFile } from './log-file.ts';
+import { describeCut } from './log-reader.ts';
 import { replay } from './replay.ts';
 
 const PROGRESS_INTERVAL_MS = 1000;
@@ -35,7 +36,7 @@ export async function recover(
       await file.truncate(end);
     }
     if (end < snapshotEnd) {
-      log.warn(`${path} has been cut at offset ${end}, so the keys from there to offset ${snapshotEnd} are lost`);
+      log.warn(describeCut(path, end, snapshotEnd));
       await writeAt(file, encodeFileHeader(end), 0);
     }
     // A killed process may have left records, or a rename, that only the system's cache holds. Clients will see them.
