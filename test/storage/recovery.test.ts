@@ -1,6 +1,6 @@
 import { appendFileSync, readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { RecordWriter } from '../../server/engine/embedded/storage/format.ts';
 import { createEngine, startEngine } from '../support/embedded.ts';
 import { scratchDirectory } from '../support/scratch.ts';
@@ -155,8 +155,8 @@ describe('a load under way', () => {
     expect(engine.ready).toBe(false);
     expect(run('GET', 'a').code).toBe('UNAVAILABLE');
 
-    const since = performance.now();
-    await expect.poll(() => performance.now() - since).toBeGreaterThan(1000);
+    const later = vi.spyOn(performance, 'now').mockReturnValue(performance.now() + 2000);
+    onTestFinished(() => later.mockRestore());
     reads.release();
     await started;
 
