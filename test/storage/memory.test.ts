@@ -1,6 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
+import { callOf } from '../../server/engine/engine.ts';
+import { startEngine } from '../support/embedded.ts';
 import { startGateway } from '../support/gateway.ts';
 import { runProgram, startProgram } from '../support/program.ts';
 import { scratchDirectory } from '../support/scratch.ts';
@@ -35,6 +37,18 @@ describe('at the memory limit', () => {
     expect(await socket.transact(['GET', 'small'], ['DEL', 'big'])).toEqual(['1', 1]);
     expect(await socket.transact(['SET', 'big', 'x'.repeat(100_000)], ['SET', 'a', 1])).toEqual(['OK', 'OK']);
   });
+});
+
+it("skips a transaction's reads, and no write or message, once its replies are too large to send", async () => {
+  const { engine, run, heard } = await startEngine({ memory: true });
+  run('SET', 'big', 'x'.repeat(600));
+  const session = engine.openSession({ shareKey: null, maxReplyBytes: 1000 });
+  const read = callOf('GET', 'big');
+
+  const replies = session.exec([read, read, read, callOf('INCR', 'count'), callOf('PUBLISH', 'news', 'Hi')]);
+
+  expect(replies.slice(1)).toMatchObject(['x'.repeat(600), { code: 'LIMIT' }, 1, 0]);
+  expect(heard).toEqual(['Hi']);
 });
 
 describe('under a heap of 64 MiB', () => {
@@ -113,16 +127,27 @@ describe('under a heap of 64 MiB', () => {
     expect(await socket.send('DBSIZE')).toBe(1);
   });
 
-  it('leaves large replies out of a transaction that would fill it, and still runs it whole', async () => {
-    const socket = await (await startProgram(['--memory'], withHeap(64))).connect();
-    for (let count = 0; count < 10; count++) await socket.send('RPUSH', 'list', ...Array(10_000).fill('x'));
-    const reads = Array(100).fill(['LRANGE', 'list', 0, -1]);
+  it.each([
+    { what: 'reads', commands: [['LRANGE', 'list', 0, -1]] },
+    {
+      what: 'pops',
+      commands: [
+        ['COPY', 'list', 'copy'],
+        ['LPOP', 'copy', 100_000],
+      ],
+    },
+  ])(
+    'leaves large replies out of a transaction of $what that would fill it, and runs it whole',
+    async ({ commands }) => {
+      const socket = await (await startProgram(['--memory'], withHeap(64))).connect();
+      for (let count = 0; count < 10; count++) await socket.send('RPUSH', 'list', ...Array(10_000).fill('x'));
 
-    const replies = await socket.transact(...reads, ['INCR', 'count'], ['GET', 'count']);
+      const replies = await socket.transact(...Array(70).fill(commands).flat(), ['INCR', 'count']);
 
-    expect(replies[0]).toHaveLength(100_000);
-    expect(replies.slice(-3)).toMatchObject([{ code: 'LIMIT' }, 1, '1']);
-  });
+      expect(replies[commands.length - 1]).toHaveLength(100_000);
+      expect(replies.slice(-2)).toMatchObject([{ code: 'LIMIT' }, 1]);
+    },
+  );
 
   it('says so when a larger heap wrote the data', async () => {
     const args = ['--data-dir', scratchDirectory()];

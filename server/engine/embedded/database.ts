@@ -6,7 +6,8 @@ import { Topics } from '../topics.ts';
 import { Courier, type Message } from './courier.ts';
 import { Executor, type Host } from './executor.ts';
 import { type ChangeListener, Keyspace } from './keyspace.ts';
-import { heapBytesOf, Memory, outOfMemory } from './memory.ts';
+import { Memory, outOfMemory } from './memory.ts';
+import { ReplyPile } from './reply-pile.ts';
 import { Scripting, type ScriptLimits } from './scripting/scripting.ts';
 import type { Author, Journal } from './storage/journal.ts';
 import { Waiters } from './waiters.ts';
@@ -17,10 +18,8 @@ const MAX_BACKLOG_BYTES = 256 * MIB;
 const MAX_RECORD_BYTES = 1024 * MIB;
 /** What holding one more argument or message may take, beyond its bytes. */
 const ITEM_OVERHEAD_BYTES = 100;
-const SMALL_REPLY_BYTES = 1024;
 
 const diskIsBehind = new ReplyError('UNAVAILABLE', 'the disk is too far behind; try again later');
-const tooManyReplies = new ReplyError('LIMIT', 'too many large replies are waiting; ask for less at a time');
 
 export interface DatabaseOptions {
   readonly listener: EngineListener;
@@ -42,14 +41,15 @@ export class Database implements ChangeListener, Host {
   journal: Journal | undefined;
   /** While it is set, this is the answer to every call that needs stored data. */
   outage: ReplyError | undefined;
-  // These four are about the present unit.
+  private readonly replies: ReplyPile;
+  // These three are about the present unit.
   private hasChanged = false;
   private messages: Message[] | undefined;
   private messageBytes = 0;
-  private replyBytes = 0;
 
   constructor({ listener, clock, log, limits }: DatabaseOptions) {
     this.memory = new Memory(limits.maxMemoryBytes);
+    this.replies = new ReplyPile(this.memory.repliesBytes);
     this.scripting = new Scripting(limits, log);
     this.courier = new Courier(listener);
     this.keyspace = new Keyspace(clock, this);
@@ -89,14 +89,9 @@ export class Database implements ChangeListener, Host {
     return this.keyspace.bytes + this.messageBytes > this.memory.ceilingBytes ? outOfMemory : undefined;
   }
 
-  /** For a reply that cannot leave at once. A write's is always kept, or what it took out would be lost. */
+  /** For a reply that cannot leave at once. */
   keep(call: Call, reply: Reply): Reply {
-    if (call.step || call.command.writes) return reply;
-    const bytes = heapBytesOf(reply);
-    const keptBytes = this.replyBytes + (this.journal?.replyBytes ?? 0);
-    if (bytes > SMALL_REPLY_BYTES && keptBytes > this.memory.repliesBytes) return tooManyReplies;
-    this.replyBytes += bytes;
-    return reply;
+    return this.replies.add(call, reply, this.journal?.replyBytes ?? 0);
   }
 
   publish(channel: Bytes, data: Bytes): number {
@@ -112,11 +107,12 @@ export class Database implements ChangeListener, Host {
   finish(reply: Reply, author?: Author): Answer {
     this.waiters.serve(this.keyspace, this.executor);
     this.keyspace.thaw();
-    const { messages, replyBytes } = this;
+    const { messages } = this;
+    const readBytes = this.replies.take();
     this.hasChanged = false;
     this.messages = undefined;
-    this.messageBytes = this.replyBytes = 0;
-    if (this.journal) return this.journal.finish(reply, replyBytes, messages, author);
+    this.messageBytes = 0;
+    if (this.journal) return this.journal.finish(reply, readBytes, messages, author);
     if (messages) this.courier.deliver(messages);
     return reply;
   }

@@ -1,5 +1,5 @@
 import type { Bytes } from '../bytes.ts';
-import type { Engine, Session, TopicKind } from '../engine.ts';
+import type { Engine, Session, SessionOwner, TopicKind } from '../engine.ts';
 import { type Eventually, ReplyError } from '../reply.ts';
 import { Database, type DatabaseOptions } from './database.ts';
 import { EmbeddedSession } from './session.ts';
@@ -50,8 +50,8 @@ export class EmbeddedEngine implements Engine {
     this.expireKeys();
   }
 
-  openSession(): Session {
-    return new EmbeddedSession(this.database);
+  openSession(owner: SessionOwner): Session {
+    return new EmbeddedSession(this.database, owner);
   }
 
   subscribe(kind: TopicKind, names: readonly Bytes[]): Eventually<undefined> {

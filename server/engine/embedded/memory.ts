@@ -1,13 +1,12 @@
 import { constants, type NodeGCPerformanceDetail, type PerformanceEntry, PerformanceObserver } from 'node:perf_hooks';
 import { getHeapStatistics } from 'node:v8';
-import { type Reply, ReplyError } from '../reply.ts';
+import { ReplyError } from '../reply.ts';
 
 const MIB = 1024 * 1024;
 /** The part of V8's limit that holds only short-lived objects. */
 const YOUNG_HEAP_BYTES = 48 * MIB;
 /** What the gateway's own code and start-up take. */
 const PROGRAM_BYTES = 24 * MIB;
-const REPLY_ITEM_BYTES = 24;
 
 // Shares of the rest. What they leave is for sockets, replies and the collector's work.
 const LIMIT_SHARE = 0.4;
@@ -17,12 +16,6 @@ const LOADABLE_SHARE = 0.75;
 const CROWDED_SHARE = 0.7;
 
 export const outOfMemory = new ReplyError('OOM', "command not allowed when used memory > 'maxmemory'.");
-
-/** The most that a reply keeps alive. Often it is less, as the data shares its strings. */
-export function heapBytesOf(reply: Reply): number {
-  if (!Array.isArray(reply)) return typeof reply === 'string' ? reply.length : 0;
-  return reply.reduce<number>((sum, item) => sum + REPLY_ITEM_BYTES + heapBytesOf(item), 0);
-}
 
 /** How much data the heap may hold, in terms of `Keyspace.bytes`. */
 export class Memory {

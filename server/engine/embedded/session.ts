@@ -1,8 +1,9 @@
 import type { Bytes } from '../bytes.ts';
-import type { Call, CommandCall, Session } from '../engine.ts';
-import { type Answer, OK, type Reply } from '../reply.ts';
+import type { Call, CommandCall, Session, SessionOwner } from '../engine.ts';
+import { type Answer, OK, type Reply, replyBytes, replyTooLarge } from '../reply.ts';
 import type { Database } from './database.ts';
 import { Blocked } from './handler.ts';
+import { isRead } from './reply-pile.ts';
 import type { Author } from './storage/journal.ts';
 import type { Waiter } from './waiters.ts';
 import { Watch } from './watches.ts';
@@ -13,7 +14,10 @@ export class EmbeddedSession implements Session, Author {
   private watching: Watch | undefined;
   private waiter: Waiter | undefined;
 
-  constructor(private readonly database: Database) {}
+  constructor(
+    private readonly database: Database,
+    private readonly owner: SessionOwner,
+  ) {}
 
   run(call: Call): Answer {
     const { database } = this;
@@ -26,7 +30,9 @@ export class EmbeddedSession implements Session, Author {
       return this.abandon(error);
     }
     if (!(outcome instanceof Blocked)) {
-      return database.finish(database.journal?.delaysReplyTo(this) ? database.keep(call, outcome) : outcome, this);
+      // A step bounds its own reply.
+      const mayPileUp = database.journal?.delaysReplyTo(this) && !call.step;
+      return database.finish(mayPileUp ? database.keep(call, outcome) : outcome, this);
     }
     database.finish(null);
     return this.wait(call as CommandCall, outcome);
@@ -62,7 +68,7 @@ export class EmbeddedSession implements Session, Author {
     this.unwatch();
     let reply: Reply;
     try {
-      reply = watching?.isBroken ? null : calls.map((call) => database.keep(call, database.executor.execute(call)));
+      reply = watching?.isBroken ? null : this.runAll(calls);
     } catch (error) {
       return this.abandon(error);
     }
@@ -72,6 +78,19 @@ export class EmbeddedSession implements Session, Author {
   close(): void {
     this.unwatch();
     if (this.waiter) this.database.waiters.release(this.waiter, null);
+  }
+
+  /** Writes always run. Reads stop once their replies could no longer be sent. */
+  private runAll(calls: readonly Call[]): Reply[] {
+    const { database } = this;
+    const { maxReplyBytes = Infinity } = this.owner;
+    let bytes = 0;
+    return calls.map((call) => {
+      if (bytes > maxReplyBytes && isRead(call)) return replyTooLarge(maxReplyBytes);
+      const reply = database.executor.execute(call);
+      bytes += replyBytes(reply);
+      return database.keep(call, reply);
+    });
   }
 
   /** A fault in a handler must not leave its unit open, to become part of the next one. */

@@ -104,7 +104,7 @@ export class Journal implements Recorder {
   }
 
   /** Ends the unit. */
-  finish(reply: Reply, replyBytes: number, messages: Message[] | undefined, author: Author | undefined): Answer {
+  finish(reply: Reply, readBytes: number, messages: Message[] | undefined, author: Author | undefined): Answer {
     const { commits, awaitedBatch, hasWritten } = this;
     this.awaitedBatch = 0;
     this.hasWritten = this.sawVolatileKey = false;
@@ -116,7 +116,7 @@ export class Journal implements Recorder {
       if (hasWritten) author.lastWriteBatch = awaitedBatch;
       author.lastReplyBatch = Math.max(author.lastReplyBatch, awaitedBatch, messages ? commits.lastMessage : 0);
       const batch = commits.pending(author.lastReplyBatch);
-      if (batch) batch.replyBytes += replyBytes;
+      if (batch) batch.replyBytes += readBytes;
     }
     if (messages) return this.publish(reply, messages, Math.max(awaitedBatch, author?.lastWriteBatch ?? 0));
     return commits.pending(awaitedBatch)?.hold(reply, hasWritten ? uncertain : diskFailed) ?? reply;
