@@ -22,6 +22,13 @@ async function expectDeliveryToResume(socket, publisher) {
   ]);
 }
 
+/** Silent links time out one by one, so the one for messages may come back, with a gap, before the other ends it again. */
+async function untilLastGap(gateway, socket) {
+  await expect.poll(async () => (await socket.request('GET', 'k')).type).toBe('reply');
+  await expect.poll(() => readiness(gateway)).toBe(200);
+  socket.pushes = (await socket.takePushes()).slice(-1);
+}
+
 describeWith('redis-server')('when Redis fails', () => {
   it('keeps sockets open through a restart, and resumes delivery with no client action', async () => {
     const { redis, gateway } = await startDeployment();
@@ -76,6 +83,7 @@ describeWith('redis-server')('when Redis fails', () => {
 
     expect(await socket.request('GET', 'k')).toMatchObject({ code: 'UNCERTAIN' });
     expect(await job).toMatchObject({ code: 'UNCERTAIN' });
+    await untilLastGap(gateway, socket);
     await expectDeliveryToResume(socket, backEnd);
   });
 
@@ -87,6 +95,7 @@ describeWith('redis-server')('when Redis fails', () => {
     await expect.poll(() => readiness(gateway)).toBe(503);
     redis.process.child.kill('SIGCONT');
 
+    await untilLastGap(gateway, socket);
     await expectDeliveryToResume(socket, backEnd);
   });
 
