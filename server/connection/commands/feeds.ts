@@ -7,7 +7,6 @@ import type { Draft } from '../../feeds/hooks.ts';
 import { keyOf, type Post, parsePost, retryKeyOf } from '../../feeds/store/layout.ts';
 import type { Connection } from '../connection.ts';
 import { caught, type GatewayHandlers, type Plan, planned } from '../handler.ts';
-import { replyLimit } from '../reply-size.ts';
 import { actingUser, pushing, readOptions, toCursor, tooLong, toWhole } from './feed-arguments.ts';
 
 export { presenceHandlers } from './presence.ts';
@@ -78,7 +77,7 @@ export const feedHandlers = {
     if (BEFORE !== undefined && AFTER !== undefined) throw syntaxError();
     const [before, after] = [BEFORE, AFTER].map((id) => (id === undefined ? id : toCursor(id)));
     const count = COUNT === undefined ? DEFAULT_HISTORY_POSTS : Math.min(toWhole('COUNT', COUNT, 1), MAX_HISTORY_POSTS);
-    const maxBytes = Math.min(replyLimit(guard.identity, services.limits), MAX_HISTORY_BYTES);
+    const maxBytes = Math.min(guard.maxReplyBytes, MAX_HISTORY_BYTES);
     return {
       call: services.feeds.store.history(feed, { before, after, count, maxBytes }),
       finish(reply) {
