@@ -79,6 +79,33 @@ describe.each(engines)('read marks on $name', (engine) => {
     expect((await eve.takePushes()).map(({ type }) => type)).toEqual(['revoked', 'entry']);
   });
 
+  it('starts the marks of others when a new token brings receipts', async () => {
+    const { gateway, ada } = await startChat({ engine, rules: [...rules, { feeds: '${sees}', allow: ['receipts'] }] });
+    const eve = await gateway.user('eve');
+    await eve.send('FEED.FOLLOW', 'room:1');
+
+    await eve.send('AUTH', await tokenFor('eve', { sees: 'room:1' }));
+    await eve.send('AUTH', await tokenFor('eve', { sees: 'room:1' }));
+    await ada.send('FEED.MARK', 'room:1', await ada.send('FEED.POST', 'room:1', 'Hi'));
+    expect(await eve.takePushes()).toMatchObject([{ type: 'entry' }, { type: 'mark', user: 'ada' }]);
+
+    await eve.send('AUTH', await tokenFor('eve'));
+    await ada.send('FEED.MARK', 'room:1', await ada.send('FEED.POST', 'room:1', 'Bye'));
+    expect(await eve.takePushes()).toMatchObject([{ type: 'revoked' }, { type: 'entry' }]);
+  });
+
+  it("pushes a user's marks to a socket that followed before it signed in", async () => {
+    const { gateway, ada, bob, operator } = await startChat({ engine });
+    const tab = await gateway.connect();
+    const id = await operator.send('FEED.POST', 'news', 'Extra');
+    await tab.send('FEED.FOLLOW', 'news');
+
+    await tab.send('AUTH', await tokenFor('ada'));
+    for (const reader of [bob, ada]) await reader.send('FEED.MARK', 'news', id);
+
+    expect(await tab.takePushes()).toEqual([{ type: 'mark', feed: 'news', user: 'ada', id }]);
+  });
+
   it('gives an anonymous reader entries and no marks', async () => {
     const { gateway, operator } = await startChat({ engine });
     const stranger = await gateway.connect();

@@ -57,9 +57,12 @@ export const connectionHandlers = {
 } satisfies GatewayHandlers<typeof connectionCommands>;
 
 function signIn(connection: Connection, credential: Bytes): Answer {
-  return connection.flow.after(connection.services.access.identify(credential), (identity) =>
-    identity instanceof ReplyError ? identity : andThen(connection.guard.signIn(identity), (refusal) => refusal ?? OK),
-  );
+  const { access, feeds } = connection.services;
+  return connection.flow.after(access.identify(credential), (identity) => {
+    if (identity instanceof ReplyError) return identity;
+    const signedIn = (): Answer => andThen(feeds.identify(connection), () => OK);
+    return andThen(connection.guard.signIn(identity), (refusal) => refusal ?? signedIn());
+  });
 }
 
 export function clientName(name: Bytes): Bytes | null {
