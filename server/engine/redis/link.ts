@@ -19,6 +19,12 @@ import {
 /** Silence is counted in timer ticks, so that a pause of our own event loop is not blamed on Redis. */
 const TICKS_PER_TIMEOUT = 4;
 
+/**
+ * The client writes no more than this in one turn of the event loop, and Node's 16 KiB would starve a busy
+ * gateway. Plain sockets take the first name, and TLS the second.
+ */
+const WRITE_BUFFER = { writableHighWaterMark: 1024 * 1024, highWaterMark: 1024 * 1024 };
+
 const newClient = ({ host, port }: Address, { tls }: Login, signal: AbortSignal) =>
   createClient({
     RESP: 2,
@@ -27,6 +33,7 @@ const newClient = ({ host, port }: Address, { tls }: Login, signal: AbortSignal)
       port,
       reconnectStrategy: false,
       connectTimeout: 0,
+      ...WRITE_BUFFER,
       ...(tls ? { ...tls, tls: true, servername: isIP(host) ? undefined : host, signal } : { tls: false, signal }),
     },
     disableOfflineQueue: true,
