@@ -8,13 +8,10 @@ const path = fileURLToPath(new URL('../../docs/commands.md', import.meta.url));
 
 const code = (text) => `\`${text}\``;
 
-/** Laid out as the formatter would. */
 function table(header, rows) {
   const [top, ...body] = [header, ...rows].map((cells) => cells.map((cell) => cell.replaceAll('|', '\\|')));
-  const widths = top.map((_, column) => Math.max(...[top, ...body].map((cells) => cells[column].length)));
-  return [top, widths.map((width) => '-'.repeat(width)), ...body]
-    .map((cells) => `| ${cells.map((cell, column) => cell.padEnd(widths[column])).join(' | ')} |`)
-    .join('\n');
+  const line = (cells) => `| ${cells.join(' | ')} |`;
+  return [line(top), `|${'---|'.repeat(top.length)}`, ...body.map(line)].join('\n');
 }
 
 const plainShapes = { flag: '0 or 1', decimal: 'number as text', subscriptions: 'count', any: 'varies' };
