@@ -1,3 +1,4 @@
+import { getHeapStatistics } from 'node:v8';
 import { CloseCode } from '../../shared/protocol/codes.ts';
 import type { CommandCall, Session } from '../engine/engine.ts';
 import { andThen, type Eventually, ReplyError } from '../engine/reply.ts';
@@ -12,8 +13,8 @@ import type { Need } from './rules.ts';
 
 /** Enough to sign in, and little more. */
 const STRANGER_FRAME_BYTES = 16 * 1024;
-/** Half of the longest string that V8 can build. */
-const OPERATOR_REPLY_BYTES = 256 * 1024 * 1024;
+/** Half of the longest string that V8 can build, or as much as a small heap has room to encode. */
+const OPERATOR_REPLY_BYTES = Math.min(256 * 1024 * 1024, Math.floor(getHeapStatistics().heap_size_limit / 12));
 
 export interface Guarded {
   readonly session: Session;

@@ -1,4 +1,5 @@
 import { costlyCommands } from '../../shared/commands/costly.ts';
+import { namesAt } from '../../shared/commands/row.ts';
 import { heldBytes } from '../access/grants.ts';
 import type { Guard } from '../access/guard.ts';
 import type { Limits } from '../config/limits.ts';
@@ -17,6 +18,7 @@ export class Transaction {
   private readonly watched = new Set<Bytes>();
   private queuedBytes = 0;
   private costlyCount = 0;
+  private readonly readsByKey = new Map<Bytes, number>();
   private heldBytes = 0;
 
   constructor(
@@ -48,15 +50,8 @@ export class Transaction {
       return this.refuse(`a transaction may hold at most ${maxQueuedCommands} commands`);
     if (this.queuedBytes > maxTransactionBytes)
       return this.refuse(`a transaction may hold at most ${maxTransactionBytes} bytes`);
-    if (
-      !this.guard.identity.isOperator &&
-      costlyCommands.includes(request.command.name) &&
-      ++this.costlyCount > maxCostlyCommands
-    ) {
-      return this.refuse(
-        `a user's transaction may hold at most ${maxCostlyCommands} commands as costly as ${request.command.name}`,
-      );
-    }
+    const excess = this.guard.identity.isOperator ? undefined : this.countCost(request);
+    if (excess) return this.refuse(`a user's transaction may hold at most ${maxCostlyCommands} ${excess}`);
     this.hold(request.bytes);
     queue.push(request);
     return QUEUED;
@@ -64,6 +59,19 @@ export class Transaction {
 
   end(): void {
     this.hold(-this.heldBytes);
+  }
+
+  /** A transaction is never interrupted, so work that a small request could multiply is rationed. Says what is over. */
+  private countCost({ command: { name, access, writes }, args }: KnownRequest): string | undefined {
+    const { maxCostlyCommands } = this.limits;
+    if (costlyCommands.includes(name) && ++this.costlyCount > maxCostlyCommands) return `commands as costly as ${name}`;
+    if (typeof access === 'string' || (writes && name !== 'GETEX')) return undefined;
+    for (const key of new Set(access.flatMap(({ at, needs }) => (needs.includes('read') ? namesAt(at, args) : [])))) {
+      const reads = (this.readsByKey.get(key) ?? 0) + 1;
+      this.readsByKey.set(key, reads);
+      if (reads > maxCostlyCommands) return 'reads of one key';
+    }
+    return undefined;
   }
 
   private hold(bytes: number): void {

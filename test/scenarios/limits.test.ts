@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { startGateway, tokenFor } from '../support/gateway.ts';
+import { startProgram } from '../support/program.ts';
 
 const rules = [{ keys: '*', allow: ['read', 'write'] }];
 
@@ -79,9 +80,9 @@ describe('limits on users', () => {
   it.each(['GET', 'GETEX'])('bounds a transaction of %s that repeats one large value', async (command) => {
     const gateway = await startGateway({ rules });
     await gateway.command('SET', 'big', 'x'.repeat(3_000_000));
-    const results = await (await gateway.user('ann')).transact(...Array(100).fill([command, 'big']));
+    const results = await (await gateway.user('ann')).transact(...Array(16).fill([command, 'big']));
 
-    expect(results.map((result) => result.code ?? result.length)).toEqual([3_000_000, ...Array(99).fill('LIMIT')]);
+    expect(results.map((result) => result.code ?? result.length)).toEqual([3_000_000, ...Array(15).fill('LIMIT')]);
   });
 
   it("allows only a few costly commands in a user's transaction", async () => {
@@ -89,6 +90,11 @@ describe('limits on users', () => {
     const costly = Array(3).fill(['LREM', 'list', 0, 'x']);
 
     await expect((await gateway.user('ann')).transact(...costly)).rejects.toMatchObject({ code: 'EXECABORT' });
+    const reads = [['MULTI'], ['GET', 'a'], ['MGET', 'a', 'b'], ['GET', 'b'], ['HGETALL', 'a']];
+    expect((await (await gateway.user('ann')).batch(reads)).slice(-2)).toMatchObject([
+      { result: 'QUEUED' },
+      { message: expect.stringContaining('2 reads of one key') },
+    ]);
     expect(await (await gateway.operator()).transact(...costly)).toEqual([0, 0, 0]);
   });
 
@@ -122,6 +128,15 @@ describe('limits on users', () => {
     await ann.send('SET', 'big', 'x'.repeat(7_000_000));
 
     expect(await ann.send('GET', 'big')).toHaveLength(7_000_000);
+  });
+
+  it("refuses an operator's reply that a small heap has no room to encode", async () => {
+    const nodeArgs = ['--max-old-space-size=64', '--max-semi-space-size=2'];
+    const socket = await (await startProgram(['--memory'], { nodeArgs })).connect();
+    await socket.send('SET', 'big', 'x'.repeat(1_000_000));
+
+    await expect(socket.send('MGET', ...Array(15).fill('big'))).rejects.toThrow('the reply is over');
+    expect(await socket.send('MGET', 'big', 'big')).toHaveLength(2);
   });
 
   it('limits the connections of a user', async () => {
