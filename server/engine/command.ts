@@ -55,9 +55,7 @@ export function resolveCommand(name: Bytes, args: readonly Bytes[]): Command | R
   if (!fits(command.arity, args)) return arityError(command.name);
   if (command.subcommands && args.length > 0) {
     const arity = command.subcommands[args[0].toUpperCase()];
-    if (arity === undefined) {
-      return new ReplyError('ERR', `unknown subcommand '${args[0].slice(0, 128)}'. Try ${command.name} HELP.`);
-    }
+    if (arity === undefined) return unknownSubcommand(command, args);
     if (!fits(arity, args)) return arityError(`${command.name}|${args[0]}`);
   }
   return command;
@@ -66,10 +64,18 @@ export function resolveCommand(name: Bytes, args: readonly Bytes[]): Command | R
 const fits = (arity: number, args: readonly Bytes[]): boolean =>
   arity > 0 ? args.length + 1 === arity : args.length + 1 >= -arity;
 
+export const notAvailable = (what: Bytes, feature: string): ReplyError =>
+  new ReplyError('ERR', `${what} is not available: Keywire does not support ${feature}`);
+
+function unknownSubcommand({ name }: Command, args: readonly Bytes[]): ReplyError {
+  return name === 'CONFIG' && args.some((arg) => arg.toLowerCase() === 'notify-keyspace-events')
+    ? notAvailable('notify-keyspace-events', 'keyspace notifications')
+    : new ReplyError('ERR', `unknown subcommand '${args[0].slice(0, 128)}'. Try ${name} HELP.`);
+}
+
 function unknownCommand(name: Bytes, args: readonly Bytes[]): ReplyError {
   const feature = unsupportedFeatures.get(name.toUpperCase());
-  if (feature)
-    return new ReplyError('ERR', `${name.toUpperCase()} is not available: Keywire does not support ${feature}`);
+  if (feature) return notAvailable(name.toUpperCase(), feature);
   let shown = '';
   for (const arg of args) {
     if (shown.length >= 128) break;

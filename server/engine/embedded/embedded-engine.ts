@@ -1,4 +1,5 @@
 import type { Bytes } from '../bytes.ts';
+import { notAvailable } from '../command.ts';
 import type { Engine, Session, SessionOwner, TopicKind } from '../engine.ts';
 import { type Eventually, ReplyError } from '../reply.ts';
 import { Database, type DatabaseOptions } from './database.ts';
@@ -8,6 +9,8 @@ import { openStorage, type Storage, type StorageOptions } from './storage/storag
 const EXPIRY_INTERVAL_MS = 100;
 /** How long one round of expiry may keep clients waiting. */
 const EXPIRY_SLICE_MS = 5;
+/** Where Redis announces changes to keys. A subscriber would wait here for ever. */
+const NOTIFICATION_CHANNEL = /^__key(space|event)[@*]/;
 
 export interface EmbeddedOptions extends DatabaseOptions {
   /** Without it, nothing is stored. */
@@ -54,7 +57,9 @@ export class EmbeddedEngine implements Engine {
     return new EmbeddedSession(this.database, owner);
   }
 
-  subscribe(kind: TopicKind, names: readonly Bytes[]): Eventually<undefined> {
+  subscribe(kind: TopicKind, names: readonly Bytes[]): Eventually<ReplyError | undefined> {
+    const silent = names.find((name) => NOTIFICATION_CHANNEL.test(name));
+    if (silent) return notAvailable(silent.slice(0, '__keyspace@'.length), 'keyspace notifications');
     for (const name of names) this.database.topics.add(kind, name);
     return this.caughtUp();
   }

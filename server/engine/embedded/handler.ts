@@ -29,7 +29,7 @@ export class Blocked {
     readonly type: CollectionType,
     /** 0 waits for ever. */
     readonly timeoutMs: number,
-    /** The arguments to run the command with again once `key` changes and holds a `type`. */
-    readonly retryWith: (key: Bytes) => Bytes[],
+    /** The arguments to run the command with again once one of `keys` changes and holds a `type`. */
+    readonly retryWith: () => Bytes[],
   ) {}
 }

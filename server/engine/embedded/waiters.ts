@@ -49,7 +49,7 @@ export class Waiters {
         const value = keyspace.value(key);
         if (value === undefined) break;
         if (!(value instanceof waiter.blocked.type)) continue;
-        const outcome = executor.attempt({ command: waiter.command, args: waiter.blocked.retryWith(key) });
+        const outcome = executor.attempt({ command: waiter.command, args: waiter.blocked.retryWith() });
         if (!(outcome instanceof Blocked)) this.release(waiter, outcome);
       }
     }
