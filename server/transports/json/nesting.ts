@@ -23,10 +23,11 @@ export function isTooDeep(json: string): boolean {
 }
 
 function closingQuote(json: string, opening: number): number {
-  for (let at = json.indexOf('"', opening + 1); at >= 0; at = json.indexOf('"', at + 1)) {
-    let backslashes = 0;
-    while (json.charCodeAt(at - 1 - backslashes) === BACKSLASH) backslashes++;
-    if (backslashes % 2 === 0) return at;
+  const next = json.indexOf('"', opening + 1);
+  if (next >= 0 && json.charCodeAt(next - 1) !== BACKSLASH) return next;
+  let at = opening + 1;
+  for (let code = json.charCodeAt(at); at < json.length && code !== QUOTE; code = json.charCodeAt(at)) {
+    at += code === BACKSLASH ? 2 : 1;
   }
-  return json.length;
+  return at;
 }

@@ -8,7 +8,7 @@ const redisBenchmark = (depth, requests) => ({
   unit: '/s',
   peers: ['redis'],
   async measure({ payload, scale, engine }) {
-    const [tests, count] = engine === 'memory' ? [commands, requests] : [['SET'], requests / 2];
+    const [tests, count] = engine === 'memory' ? [commands, requests] : [['SET'], requests * 2];
     const options = ['-p', RESP_PORT, '-c', 50 * scale, '-P', depth, '-d', payload, '-r', 10_000 * scale, '--csv'];
     const benchmark = (n) =>
       runLoad(['redis-benchmark', ...options, '-t', tests, '-n', Math.ceil(n / Math.max(1, payload / 1024))]);
