@@ -8,8 +8,9 @@ import { abuseWorkloads } from './workloads/abuse.ts';
 import { browserWorkloads } from './workloads/browser.ts';
 import { respWorkloads } from './workloads/resp.ts';
 import { socketWorkloads } from './workloads/sockets.ts';
+import { storedWorkloads } from './workloads/stored.ts';
 
-const workloads = { ...socketWorkloads, ...respWorkloads, ...browserWorkloads, ...abuseWorkloads };
+const workloads = { ...socketWorkloads, ...storedWorkloads, ...respWorkloads, ...browserWorkloads, ...abuseWorkloads };
 
 const USAGE = `npm run bench -- [options] [WORKLOAD[=RATIO]]...
 
@@ -68,11 +69,10 @@ async function measure(system, workload, chosen) {
   }
 }
 
-const median = (values) =>
-  values
-    .filter((value) => value !== undefined)
-    .sort((a, b) => a - b)
-    .at(values.length >> 1);
+function median(values) {
+  const finished = values.filter((value) => value !== undefined).sort((a, b) => a - b);
+  return finished[finished.length >> 1];
+}
 
 const show = (figure) => figure.toLocaleString('en', { maximumFractionDigits: figure < 100 ? 1 : 0 });
 

@@ -36,7 +36,7 @@ export class Servers {
   }
 
   async stop() {
-    for (const child of this.children.reverse()) if (child.kill()) await once(child, 'exit');
+    for (const child of this.children.splice(0).reverse()) if (child.kill()) await once(child, 'exit');
   }
 }
 

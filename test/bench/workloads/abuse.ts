@@ -9,6 +9,11 @@ const WATCH_MS = 4000;
 const abuses = {
   flood: { conns: 100, depth: 2000, req: frame('SET', 'k:$K', '$P') },
   'broken frames': { conns: 100, depth: 2000, req: '{' },
+  'huge transactions': {
+    conns: 100,
+    depth: 2,
+    req: JSON.stringify([['MULTI'], ...times(1000, (n) => ['INCR', `k:n${n}`]), ['EXEC']]),
+  },
   'huge batches': {
     conns: 100,
     depth: 2,
