@@ -26,6 +26,7 @@ Options, each also a variable such as KEYWIRE_RESP_PORT:
   --jwks-url URL       where to fetch the keys that tokens are signed with
   --issuer, --audience what tokens must carry as "iss" and "aud"
   --log-level LEVEL    debug, info, warn, error or silent (info)
+  --help, --version
 
 From the environment only: KEYWIRE_SECRET, KEYWIRE_API_KEY, KEYWIRE_PUBLIC_KEY`;
 

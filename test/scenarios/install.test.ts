@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { describe, expect, it, onTestFinished } from 'vitest';
@@ -22,22 +22,22 @@ async function run(cwd, file, ...args) {
   return stdout.trim();
 }
 
-/** The project's files as they are now, committed or not, with nothing built. */
-async function copyOfSource() {
+/** The project's files as they are now, with nothing built. */
+function copyOfSource() {
   const copy = scratchDirectory();
-  const files = await run(root, 'git', 'ls-files', '--cached', '--others', '--exclude-standard');
-  for (const file of files.split('\n')) cpSync(join(root, file), join(copy, file));
+  const leftOut = ['.git', 'node_modules', 'dist', 'keywire-data'];
+  cpSync(root, copy, { recursive: true, filter: (path) => !leftOut.includes(relative(root, path)) });
   return copy;
 }
 
 const sources = {
   async 'a packed tarball'() {
-    const copy = await copyOfSource();
+    const copy = copyOfSource();
     symlinkSync(join(root, 'node_modules'), join(copy, 'node_modules'));
     return join(copy, (await run(copy, 'npm', 'pack', '--silent')).split('\n').at(-1));
   },
   async 'a git URL'() {
-    const copy = await copyOfSource();
+    const copy = copyOfSource();
     const git = (...args) => run(copy, 'git', '-c', 'user.name=test', '-c', 'user.email=test@example.com', ...args);
     await git('init');
     await git('add', '.');
@@ -57,7 +57,7 @@ const project = {
       noEmit: true,
       types: ['node'],
     },
-    include: ['src', 'server.js', 'types.ts'],
+    include: ['src', 'types.ts'],
   }),
   'index.html': '<div id="root"></div><script type="module" src="/src/main.tsx"></script>',
   'src/main.tsx': `

@@ -66,7 +66,7 @@ export function Inbox({ user, inboxes, heard }: Props): ReactNode {
       )}
       {notices.length === 0 && !feeds.some((feed) => feed.isLoading) && (
         <Empty icon="bell" title="All quiet">
-          Send yourself a notice. It is stored, so it arrives even if this tab is closed.
+          A notice is stored, so it arrives even if this tab is closed.
         </Empty>
       )}
     </>
