@@ -22,7 +22,7 @@ const { values: flags } = parseArgs({
 const REDIS_PORT = 18380;
 const MEAN_VISIT_MS = 60_000;
 /** Longer than any grace period, and than a Redis connection stays in the pool unused. */
-const SETTLE_MS = 45_000;
+const SETTLE_MS = 60_000;
 const ROOMS = 1000;
 
 const [secret, apiKey] = times(2, () => randomBytes(32).toString('hex'));
@@ -134,7 +134,7 @@ const crowd = times(sockets, async (slot) => {
   while (Date.now() < endsAt) {
     const outcome = await visit(slot, endsAt).then(
       () => 'completed',
-      ({ message }) => sleep(1000, message.slice(0, 60)),
+      ({ message, cause }) => sleep(1000, (cause?.message ?? message).slice(0, 60)),
     );
     outcomes[outcome] = (outcomes[outcome] ?? 0) + 1;
   }

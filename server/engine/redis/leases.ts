@@ -1,6 +1,6 @@
 import { ReplyError } from '../reply.ts';
 import { SetMap } from '../set-map.ts';
-import type { Link } from './link.ts';
+import { type Link, UNUSED_LINK_MS } from './link.ts';
 import { unavailable } from './wire.ts';
 
 /** Blocked commands cannot be asked to give a link back, so they never get all of them. */
@@ -8,7 +8,6 @@ const BLOCKING_SHARE = 0.75;
 /** While others wait, a watcher keeps its link for this part of their patience. */
 const WATCH_GRACE_SHARE = 1 / 3;
 const REVIEWS_PER_TIMEOUT = 10;
-const SPARE_LINK_MS = 30_000;
 
 export interface LeaseLimits {
   readonly redisTimeoutMs: number;
@@ -97,7 +96,7 @@ export class Leases {
     try {
       const link = this.takeSpare() ?? (await this.dial());
       const release = (): void => {
-        this.spares.push({ link, timer: setTimeout(() => link.close('no longer needed'), SPARE_LINK_MS).unref() });
+        this.spares.push({ link, timer: setTimeout(() => this.closeOldestSpare(), UNUSED_LINK_MS).unref() });
         this.end(claim);
       };
       return { link, release };
@@ -105,6 +104,10 @@ export class Leases {
       this.end(claim);
       return unavailable('Redis did not accept another connection');
     }
+  }
+
+  private closeOldestSpare(): void {
+    this.spares.shift()?.link.close('no longer needed');
   }
 
   private takeSpare(): Link | undefined {

@@ -1,4 +1,4 @@
-import { Link } from './link.ts';
+import { Link, UNUSED_LINK_MS } from './link.ts';
 import { type Address, type Login, showAddress } from './url.ts';
 
 const MIN_MAJOR_VERSION = 7;
@@ -9,6 +9,7 @@ type Purpose = 'commands' | 'messages' | 'lease' | 'wide';
 export class Primary {
   private readonly links = new Set<Link>();
   private wide: Promise<Link | undefined> | undefined;
+  private wideTimer: NodeJS.Timeout | undefined;
   private endReason: string | undefined;
 
   constructor(
@@ -45,12 +46,20 @@ export class Primary {
       link.closed.then(forget);
       return link;
     }, forget);
+    clearTimeout(this.wideTimer);
+    this.wideTimer = setTimeout(() => this.closeWideLink(), UNUSED_LINK_MS + this.timeoutMs).unref();
     return this.wide;
   }
 
   end(reason: string): void {
     this.endReason ??= reason;
+    clearTimeout(this.wideTimer);
     for (const link of this.links) link.close(reason);
+  }
+
+  private async closeWideLink(): Promise<void> {
+    this.wideTimer = undefined;
+    (await this.wide)?.close('no longer needed');
   }
 }
 
