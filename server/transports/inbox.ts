@@ -1,3 +1,5 @@
+import type { Bytes } from '../engine/bytes.ts';
+
 /** What an item costs beyond its bytes, so that empty frames fill it too. */
 const ITEM_OVERHEAD_BYTES = 128;
 
@@ -6,10 +8,13 @@ export interface Source {
   resume(): void;
 }
 
-/** What a socket has sent that its connection is not ready for yet. It alone pauses and resumes the socket. */
+/**
+ * What a socket has sent that its connection is not ready for yet. It alone pauses and resumes the socket.
+ * It holds strings, which the collector moves far faster than thousands of tiny buffers.
+ */
 export class Inbox {
   isPaused = false;
-  private items: Buffer[] = [];
+  private items: Bytes[] = [];
   private next = 0;
   /** Falls only when it runs empty, so it also bounds the items that were taken. */
   private bytes = 0;
@@ -25,12 +30,12 @@ export class Inbox {
     return this.bytes >= this.owner.maxInboxBytes;
   }
 
-  add(item: Buffer): void {
+  add(item: Bytes): void {
     this.items.push(item);
     this.bytes += item.length + ITEM_OVERHEAD_BYTES;
   }
 
-  take(): Buffer | undefined {
+  take(): Bytes | undefined {
     if (this.next + 1 < this.items.length) return this.items[this.next++];
     const last = this.items.pop();
     if (this.next > 0) this.items = [];

@@ -3,6 +3,7 @@ import type { Connection } from '../connection/connection.ts';
 import type { Services } from '../connection/services.ts';
 import { Outbox, type OutboxOwner } from '../delivery/outbox.ts';
 import type { Run } from '../delivery/run.ts';
+import type { Bytes } from '../engine/bytes.ts';
 import { ReplyError } from '../engine/reply.ts';
 import { Inbox, type Source } from './inbox.ts';
 
@@ -35,7 +36,7 @@ export abstract class SocketClient implements OutboxOwner {
     return this.connection.endWait ? INBOX_BYTES_WHILE_BLOCKED : INBOX_BYTES;
   }
 
-  receive(data: Buffer): void {
+  receive(data: Bytes): void {
     if (this.connection.isClosed) return;
     this.inbox.add(data);
     this.connection.flow.resume();
@@ -68,9 +69,9 @@ export abstract class SocketClient implements OutboxOwner {
     this.connection.overflowed();
   }
 
-  protected takeInput(): Buffer | undefined {
+  protected takeInput(): Bytes | undefined {
     const input = this.inbox.take();
-    if (input) this.connection.guard.pace.spendBytes(input.length);
+    if (input !== undefined) this.connection.guard.pace.spendBytes(input.length);
     return input;
   }
 }

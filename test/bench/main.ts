@@ -17,7 +17,7 @@ const USAGE = `npm run bench -- [options] [WORKLOAD[=RATIO]]...
 Runs Keywire and its peers in turn, the server on one core and the load on another, and prints
 medians and Keywire's advantage over the best peer. Exits 1 if that is below a given RATIO.
 
-  --peers LIST    socket.io,redis (the default), nats, nchan
+  --peers LIST    socket.io,redis (the default), nats, nchan; or none
   --rounds N      interleaved runs to take the median of (1)
 
 Each of these takes a list, and every combination is run:

@@ -87,7 +87,7 @@ export class RespClient extends SocketClient implements Client, Subscriber {
       const request = this.parser.next(this.connection.guard.maxFrameBytes);
       const chunk = request ? undefined : this.takeInput();
       if (!chunk) return request;
-      this.parser.feed(chunk.toString('latin1'));
+      this.parser.feed(chunk);
     }
   }
 

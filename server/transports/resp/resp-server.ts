@@ -40,7 +40,7 @@ export class RespServer {
     const end = (): void => client.connection.flow.end();
     this.clients.add(client);
     socket.on('data', (chunk) => {
-      client.receive(chunk);
+      client.receive(chunk.toString('latin1'));
       client.countRead(chunk);
     });
     socket.on('end', end).on('error', end);

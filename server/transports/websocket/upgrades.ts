@@ -1,5 +1,5 @@
 import { IncomingMessage } from 'node:http';
-import type { Socket } from 'node:net';
+import { Socket } from 'node:net';
 import fastifyWebsocket from '@fastify/websocket';
 import type { FastifyInstance } from 'fastify';
 
@@ -9,7 +9,10 @@ export function routeUpgrades(app: FastifyInstance, timeoutMs: number): void {
   // The library accepts an upgrade on any route before it closes it, so its own sockets get next to no room.
   app.register(fastifyWebsocket, { options: { maxPayload: 1024 } });
   // Nothing else ends an upgrade that never reaches a route, as with a malformed URL. `ws` lifts this once it accepts.
-  app.server.prependListener('upgrade', (_request, socket: Socket) => socket.setTimeout(timeoutMs, hangUp));
+  app.server.prependListener('upgrade', (_request, stream) => {
+    // The library's `injectWS` passes a plain stream.
+    if (stream instanceof Socket) stream.setTimeout(timeoutMs, hangUp);
+  });
 }
 
 function hangUp(this: Socket): void {

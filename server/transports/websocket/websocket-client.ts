@@ -5,13 +5,14 @@ import { type Client, Request } from '../../connection/client.ts';
 import { Connection } from '../../connection/connection.ts';
 import type { Services } from '../../connection/services.ts';
 import { flushAtEndOfTurn } from '../../delivery/turn.ts';
+import type { Bytes } from '../../engine/bytes.ts';
 import type { Reply } from '../../engine/reply.ts';
 import { JsonRequests, protocolError } from '../json/decode.ts';
 import { SocketClient } from '../socket-client.ts';
 import type { Framing } from './framing.ts';
 
-/** Stands in the inbox for a binary frame, whose content is of no use. */
-const BINARY_FRAME = Buffer.alloc(0);
+/** Stands in the inbox for a binary frame, whose content is of no use. No text frame holds this byte. */
+const BINARY_FRAME = '\xff';
 
 const MAX_BACKLOG_FOR_PONG_BYTES = 64 * 1024;
 
@@ -43,7 +44,7 @@ export class WebSocketClient extends SocketClient implements Client {
   }
 
   receiveFrame(frame: Buffer, isBinary: boolean): void {
-    this.receive(isBinary ? BINARY_FRAME : frame);
+    this.receive(isBinary ? BINARY_FRAME : frame.toString('latin1'));
   }
 
   /** Answers only the latest of a turn, as RFC 6455 allows, and none while the peer is not reading. */
@@ -57,7 +58,7 @@ export class WebSocketClient extends SocketClient implements Client {
     if (request) return request;
     this.requests = undefined;
     const frame = this.takeInput();
-    return frame && this.openFrame(frame);
+    return frame === undefined ? undefined : this.openFrame(frame);
   }
 
   reply({ id }: Request, reply: Reply): number {
@@ -78,7 +79,7 @@ export class WebSocketClient extends SocketClient implements Client {
     this.latestPing = undefined;
   }
 
-  private openFrame(frame: Buffer): Request | undefined {
+  private openFrame(frame: Bytes): Request | undefined {
     const { guard, services } = this.connection;
     if (frame === BINARY_FRAME) {
       const flaw = protocolError('send JSON in a text frame, with {"base64":"..."} for an argument of raw bytes');
@@ -88,7 +89,7 @@ export class WebSocketClient extends SocketClient implements Client {
       this.connection.close(CloseCode.frameTooLarge, `before AUTH a frame may be at most ${guard.maxFrameBytes} bytes`);
       return undefined;
     }
-    const requests = new JsonRequests(frame.toString('latin1'));
+    const requests = new JsonRequests(frame);
     const { value } = requests;
     this.requests = requests.select(isBatch(value) ? value : [value], services.limits.maxBatchRequests);
     return requests.take();
