@@ -81,9 +81,10 @@ export class Pace {
     if (this.overdraftMs(now) > 0) this.restIfDue(now);
   }
 
-  /** Keeps a user from asking for many large replies before the first has been counted. */
-  awaitRead(answer: Promise<unknown>): void {
+  /** Keeps a user from piling up work in the engine, or large replies before the first has been counted. */
+  awaitRead(answer: Promise<unknown>, isCostly: boolean): void {
     if (!this.rates) return;
+    if (isCostly) this.readWindow = READ_WINDOW.least;
     this.lateReads++;
     // The second step comes after the reply has been sent and counted.
     void answer.then().then(() => {

@@ -34,8 +34,10 @@ function proceed(connection: Connection, request: KnownRequest): Answer {
   if (request.command.blocks) return holdingRefusal(connection, request) ?? block(connection, request);
   if (request.command.publishes) connection.responses.holdPushes();
   const answer = connection.session.run(request);
-  if (answer instanceof Promise && !request.command.writes && !request.command.publishes)
-    connection.guard.pace.awaitRead(answer);
+  if (answer instanceof Promise) {
+    const { writes, publishes, isCostly } = request.command;
+    if (isCostly || !(writes || publishes)) connection.guard.pace.awaitRead(answer, isCostly);
+  }
   return answer;
 }
 

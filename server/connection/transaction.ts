@@ -1,4 +1,3 @@
-import { costlyCommands } from '../../shared/commands/costly.ts';
 import { namesAt } from '../../shared/commands/row.ts';
 import { heldBytes } from '../access/grants.ts';
 import type { Guard } from '../access/guard.ts';
@@ -62,9 +61,9 @@ export class Transaction {
   }
 
   /** A transaction is never interrupted, so work that a small request could multiply is rationed. Says what is over. */
-  private countCost({ command: { name, access, writes }, args }: KnownRequest): string | undefined {
+  private countCost({ command: { name, access, writes, isCostly }, args }: KnownRequest): string | undefined {
     const { maxCostlyCommands } = this.limits;
-    if (costlyCommands.includes(name) && ++this.costlyCount > maxCostlyCommands) return `commands as costly as ${name}`;
+    if (isCostly && ++this.costlyCount > maxCostlyCommands) return `commands as costly as ${name}`;
     if (typeof access === 'string' || (writes && name !== 'GETEX')) return undefined;
     for (const key of new Set(access.flatMap(({ at, needs }) => (needs.includes('read') ? namesAt(at, args) : [])))) {
       const reads = (this.readsByKey.get(key) ?? 0) + 1;

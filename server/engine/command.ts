@@ -1,3 +1,4 @@
+import { costlyCommands } from '../../shared/commands/costly.ts';
 import { type CommandName, commandTable, engineCommands } from '../../shared/commands/index.ts';
 import type { CommandRow, CommandTable } from '../../shared/commands/row.ts';
 import { unsupportedCommands } from '../../shared/commands/unsupported.ts';
@@ -10,6 +11,7 @@ export interface Command extends CommandRow {
   /** Its place in the table, so that a handler is found by one array access. */
   readonly index: number;
   readonly onEngine: boolean;
+  readonly isCostly: boolean;
 }
 
 // Every field is spelled out so that all commands share one object layout, which keeps reading them fast.
@@ -17,6 +19,7 @@ export const commands: readonly Command[] = Object.entries(commandTable as Comma
   name: name as CommandName,
   index,
   onEngine: name in engineCommands,
+  isCostly: costlyCommands.includes(name as CommandName),
   syntax: row.syntax,
   summary: row.summary,
   arity: row.arity,

@@ -1,6 +1,6 @@
 import type { CommandName } from './index.ts';
 
-/** Commands that can be much work though request and reply are small. A user's transaction may hold only a few. */
+/** These can be much work though request and reply are small. Users run one at a time, and few in a transaction. */
 // biome-ignore format: by family
 export const costlyCommands: readonly CommandName[] = [
   'LCS', 'SETRANGE', 'COPY',

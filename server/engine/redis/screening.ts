@@ -1,7 +1,7 @@
 import type { CommandName } from '../../../shared/commands/index.ts';
 import type { Bytes } from '../bytes.ts';
 import { type Call, type CommandCall, callOf } from '../engine.ts';
-import { patternRefusal } from '../glob.ts';
+import { MAX_PATTERN_BYTES, patternRefusal } from '../glob.ts';
 import { MAX_REPEATED_PICKS, TOO_MANY_PICKS } from '../picks.ts';
 import { ReplyError, syntaxError } from '../reply.ts';
 import { repeatedPicksOf } from './reach.ts';
@@ -13,7 +13,17 @@ type Screen = (call: CommandCall) => CommandCall | ReplyError | undefined;
 const screenPicks: Screen = (call) =>
   repeatedPicksOf(call) > MAX_REPEATED_PICKS ? new ReplyError('LIMIT', TOO_MANY_PICKS) : undefined;
 
-const screenScan: Screen = ({ args }) => args.slice(2).map(patternRefusal).find(Boolean);
+/** Redis tries what follows a `*` at every byte of every name. Past this length, that is worth bounding. */
+const PLAIN_TAIL_BYTES = 16;
+
+/** `COUNT` is only a hint, so a costly pattern can be given short pages that leave Redis free for others. */
+const screenScan: Screen = ({ command, args }) => {
+  const options = args.slice(2);
+  const refusal = options.map(patternRefusal).find(Boolean);
+  const tailBytes = options.reduce((most, arg) => Math.max(most, arg.replace(/^[^*]*/, '').length), 0);
+  if (refusal || tailBytes <= PLAIN_TAIL_BYTES) return refusal;
+  return { command, args: [...args, 'COUNT', String(Math.floor(MAX_PATTERN_BYTES / tailBytes))] };
+};
 
 /** Database 0 is the one that the URL names. The server's others may belong to other programs. */
 const screenCopy: Screen = ({ command, args }) => {

@@ -57,6 +57,19 @@ describeWith('redis-server')('what one request can reach on a shared Redis', () 
     expect(await neighbour.send('INFO', 'keyspace')).not.toContain('db5');
   });
 
+  it('scans in short pages for a pattern that is costly to match, and still finds everything', async () => {
+    const gateway = await startGateway({ redis: (await startRedis()).url });
+    const members = Array.from({ length: 300 }, (_, n) => `${n}`.padStart(300, 'a'));
+    await gateway.command('SADD', 'set', ...members);
+    const pages = [];
+    for (let cursor = '0'; cursor !== '0' || pages.length === 0; cursor = pages.at(-1)[0]) {
+      pages.push(await gateway.command('SSCAN', 'set', cursor, 'COUNT', 1000, 'MATCH', `*${'a?'.repeat(100)}*`));
+    }
+
+    expect(pages.length).toBeGreaterThan(10);
+    expect(new Set(pages.flatMap(([, page]) => page))).toEqual(new Set(members));
+  });
+
   it.each(['HSCAN', 'SSCAN', 'ZSCAN'])('refuses %s with a pattern long enough to keep Redis busy', async (name) => {
     const socket = await (await startDeployment()).gateway.connect();
 
