@@ -22,7 +22,7 @@ medians and Keywire's advantage over the best peer. Exits 1 if that is below a g
 
 Each of these takes a list, and every combination is run:
   --engine        memory, disk, redis
-  --mode          local, secured
+  --mode          local, secured (for the workloads on raw WebSockets)
   --payload       bytes (100)
   --text          ascii, utf8
   --scale         times the usual number of sockets or patterns (1)

@@ -63,8 +63,8 @@ async function census() {
   const report = await ask('census');
   const redisCli = (...command) =>
     execFileSync('redis-cli', ['-p', `${REDIS_PORT}`, ...command], { encoding: 'utf8' })
-      .trim()
-      .split('\n').length;
+      .split('\n')
+      .filter(Boolean).length;
   if (flags.redis)
     Object.assign(report.held, {
       redisConnections: redisCli('CLIENT', 'LIST'),
@@ -139,9 +139,12 @@ const crowd = times(sockets, async (slot) => {
     outcomes[outcome] = (outcomes[outcome] ?? 0) + 1;
   }
 });
+const heapsMb = [];
 for (let minute = 1; minute <= Number(flags.minutes); minute++) {
   await sleep(endsAt - (Number(flags.minutes) - minute) * 60_000 - Date.now());
-  console.log(`minute ${minute}`, await ask('memory'));
+  const memory = await ask('memory');
+  heapsMb.push(memory.heapMb);
+  console.log(`minute ${minute}`, memory);
 }
 await Promise.all(crowd);
 await sleep(SETTLE_MS);
@@ -153,4 +156,6 @@ await once(gateway, 'exit');
 await servers.stop();
 rmSync(scratch, { recursive: true });
 const hasLeaked = Object.entries(after.held).some(([name, count]) => count > before.held[name]);
-if (hasLeaked || Object.keys(outcomes).some((outcome) => outcome !== 'completed')) process.exitCode = 1;
+// By the fourth minute the feeds have filled to their retention.
+const hasGrown = heapsMb.length > 4 && heapsMb.at(-1) > 1.3 * heapsMb[3];
+if (hasLeaked || hasGrown || Object.keys(outcomes).some((outcome) => outcome !== 'completed')) process.exitCode = 1;

@@ -4,6 +4,8 @@ import { apiKey, frame, PORT, tokenFor } from '../systems.ts';
 import { wsload } from '../wsload.ts';
 
 const WATCH_MS = 4000;
+/** The load generator waits this long for its sockets to settle before it begins. */
+const LOAD_DELAY_MS = 800;
 
 /** What one user sends without pause, on as many sockets as the default limits allow. */
 const abuses = {
@@ -59,7 +61,7 @@ export const abuseWorkloads = {
       for (const [name, abuse] of Object.entries(abuses)) {
         const hello = frame('AUTH', await tokenFor(name));
         const load = wsload(run, 'rpc', { ...abuse, hello, seconds: 3 }, { prefix: ['nice', '-n', 19] });
-        [figures[name]] = await Promise.all([p99Ms(bystanders), load]);
+        [figures[name]] = await Promise.all([sleep(LOAD_DELAY_MS).then(() => p99Ms(bystanders)), load]);
       }
       return figures;
     },
